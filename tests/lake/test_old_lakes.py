@@ -14,7 +14,11 @@ from tfarrow.lake.manifest import FORMAT_VERSION
 
 LAKES = ROOT / "tests" / "lakes"
 # These are as a release wrote them. If a digest differs, restore the files: they are never written again.
-FROZEN = {"version-1": "0cfbabe9cd516d6d5f5fd931d985ac9a", "version-1-examples": "4763314f98e1376f1191f3c942c2736c"}
+FROZEN = {
+    "version-1": "0cfbabe9cd516d6d5f5fd931d985ac9a",
+    "version-1-examples": "4763314f98e1376f1191f3c942c2736c",
+    "version-1-programs": "7c5ce7c1a0ad77801b7fbc159616fd41",  # by 0.2.0, which stores XLA's programs
+}
 # How many rows each query gives, of those that find any there.
 ANSWERED_BY_THE_FIRST_FORMAT = {
     "cost_by_type": 1,
@@ -76,18 +80,19 @@ def test_every_query_runs_on_the_first_format(name):
     assert len(answer) or answer.note
 
 
-def assert_has_the_examples(lake):
-    for table, saved in json.loads((LAKES / "version-1-examples.json").read_text()).items():
+def assert_has_the_rows_of(name, lake):
+    for table, saved in json.loads((LAKES / f"{name}.json").read_text()).items():
         columns = ", ".join(f'"{name}"' for name in saved["columns"])
         assert digest_of_rows(lake.sql(f"SELECT {columns} FROM {table}").to_pylist()) == saved["rows"], table
 
 
-def test_parts_in_every_encoding_of_the_first_release_open_and_can_be_rewritten(tmp_path):
-    """That release had a Parquet writer of its own. DuckDB reads its parts for a query, and pyarrow to merge them."""
-    lake = tfarrow.Lake(shutil.copytree(LAKES / "version-1-examples", tmp_path / "lake"))
-    assert_has_the_examples(lake)
+@pytest.mark.parametrize("name", ["version-1-examples", "version-1-programs"])
+def test_parts_in_every_encoding_of_a_release_open_and_can_be_rewritten(tmp_path, name):
+    """The first had a Parquet writer of its own. DuckDB reads its parts for a query, and pyarrow to merge them."""
+    lake = tfarrow.Lake(shutil.copytree(LAKES / name, tmp_path / "lake"))
+    assert_has_the_rows_of(name, lake)
     lake.convert(RECORDINGS, run="new")
     assert lake.compact().parts_rewritten > 0
     lake.remove("new")
-    assert_has_the_examples(lake)
+    assert_has_the_rows_of(name, lake)
     assert [finding for finding in lake.check() if finding.severity != "note"] == []
