@@ -12,8 +12,9 @@ from pathlib import Path
 from false_alarms import THRESHOLD, converted
 from racing import verdict
 from tfarrow.analyses.diff import DEFAULTS, GROUPINGS, compare
-from tfarrow.analyses.diff.evidence import Evidence, Run
-from tfarrow.analyses.diff.work import WorkEvidence, compare_work, read_work_evidence
+from tfarrow.analyses.diff.evidence import Evidence, Run, read_evidence
+from tfarrow.analyses.diff.work import compare_work
+from tfarrow.sql.measuring import Choice
 
 HARMLESS, HARMFUL = ["renamed", "prefixed", "reordered"], "wider"
 SIZES = [(1, 1), (3, 3), (6, 1), (10, 3)]
@@ -21,10 +22,10 @@ _, WORK_THRESHOLD = DEFAULTS["work"]
 
 
 def fails(rows: list[dict]) -> bool:
-    return any(row["verdict"] == "slower" for row in rows)
+    return any(row["found"].fails for row in rows)
 
 
-def work_failures(evidence: WorkEvidence, pairs: list[tuple[Run, Run]]) -> int:
+def work_failures(evidence: Evidence, pairs: list[tuple[Run, Run]]) -> int:
     return sum(fails(compare_work(evidence, [base], [candidate], WORK_THRESHOLD)[0]) for base, candidate in pairs)
 
 
@@ -38,10 +39,10 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=40)
     arguments = parser.parse_args()
     with converted(arguments.profiles) as database:
-        evidence = read_work_evidence(database, warmup=1)
+        evidence = read_evidence(database, Choice(), for_work=True)
 
     def runs_of(design: str) -> list[Run]:
-        return [run for name, run in evidence.ops.runs.items() if name.startswith(f"{design}_")]
+        return [run for name, run in evidence.runs.items() if name.startswith(f"{design}_")]
 
     base, chance = runs_of("base"), random.Random(0)
     print(f"| Edit | Work, 1+1 | {' | '.join(f'Time, {left}+{right}' for left, right in SIZES)} |")
@@ -55,7 +56,7 @@ def main() -> None:
             [(chance.sample(base, left), chance.sample(edited, right)) for _ in range(arguments.trials)]
             for left, right in SIZES
         ]
-        counts = [time_failures(evidence.ops, splits) for splits in draws]
+        counts = [time_failures(evidence, splits) for splits in draws]
         cells = [f"{failed} of {len(pairs)}", *(f"{count} of {arguments.trials}" for count in counts)]
         print(f"| {edit} | {' | '.join(cells)} |", flush=True)
         work_rate[edit], time_count[edit] = failed / len(pairs), sum(counts)

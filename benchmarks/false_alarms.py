@@ -26,6 +26,7 @@ from tfarrow.analyses.diff import DEFAULTS, GROUPINGS, compare
 from tfarrow.analyses.diff.evidence import Evidence, Run, read_evidence
 from tfarrow.analyses.history.change_points import change_points
 from tfarrow.sql.database import Database
+from tfarrow.sql.measuring import Choice
 
 SIZES = [(1, 1), (2, 2), (3, 3), (6, 1), (10, 3), (6, 6)]  # the base's runs and the candidate's
 SLOWDOWNS = [1.1, 1.15, 1.2, 1.25, 1.3, 1.4, 1.5, 1.75, 2, 2.5, 3, 3.5, 4, 5]
@@ -45,7 +46,7 @@ def converted(profiles: Path) -> Iterator[Database]:
 
 def alarm_rate(evidence: Evidence, splits: list[tuple[list[Run], list[Run]]], by: str) -> float:
     found = (compare(evidence, base, candidate, by, THRESHOLD) for base, candidate in splits)
-    return sum(any(row["verdict"] not in ("same", "unsure") for row in rows) for rows in found) / len(splits)
+    return sum(any(row["found"].verdict not in ("same", "unsure") for row in rows) for rows in found) / len(splits)
 
 
 def split(runs: list[Run], base: int, candidate: int, chance: random.Random) -> tuple[list[Run], list[Run]]:
@@ -68,7 +69,7 @@ def first_flagged(evidence: Evidence, base: list[Run], candidate: list[Run], col
         else:
             planted = [slowed(run, np.where(op_indices == op_indices[column], factor, 1), 1) for run in candidate]
         rows = compare(evidence, base, planted, "op", THRESHOLD)
-        return any(row["name"] == name and row["verdict"] == "slower" for row in rows)
+        return any(row["name"] == name and row["found"].fails for row in rows)
 
     return bisect_left(SLOWDOWNS, True, key=is_flagged)
 
@@ -97,7 +98,7 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=300)
     arguments = parser.parse_args()
     with converted(arguments.profiles) as database:
-        evidence = read_evidence(database.only(database.select(arguments.run or "*")), warmup=1)
+        evidence = read_evidence(database.only(database.select(arguments.run or "*")), Choice())
     runs, chance = list(evidence.runs.values()), random.Random(0)
     if len(runs) < MIN_RUNS or any(not np.array_equal(run.op_indices, runs[0].op_indices) for run in runs):
         parser.error(f"it takes at least {MIN_RUNS} timed runs, all with the same ops")

@@ -55,9 +55,7 @@ def record(model: nn.Module, batch: tuple[np.ndarray, np.ndarray], directory: st
     for _ in range(WARMUP_STEPS):  # the first one compiles
         state = jax.block_until_ready(train_step(state, inputs, labels))
 
-    options = jax.profiler.ProfileOptions()
-    options.python_tracer_level = 0  # tracing Python's calls slows the loop, and tfarrow does not need them
-    with jax.profiler.trace(directory, profiler_options=options):
+    with jax.profiler.trace(directory):
         for step in range(steps):
             with jax.profiler.StepTraceAnnotation("train", step_num=step):
                 state = jax.block_until_ready(train_step(state, inputs, labels))

@@ -42,9 +42,7 @@ def record(model: keras.Model, batch: tuple[np.ndarray, np.ndarray], directory: 
     if keras.backend.backend() == "jax":
         import jax
 
-        options = jax.profiler.ProfileOptions()
-        options.python_tracer_level = 0  # tracing Python's calls slows the loop, and tfarrow does not need them
-        with jax.profiler.trace(directory, profiler_options=options):
+        with jax.profiler.trace(directory):
             for step in range(steps):
                 with jax.profiler.StepTraceAnnotation("train", step_num=step):
                     model.train_on_batch(*batch)

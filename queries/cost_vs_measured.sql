@@ -2,7 +2,7 @@
 -- A measured compute_cost is the longest execution so far, warm-up included, so it often overstates several times.
 -- For a GPU op both are the sum of its kernels in a step.
 -- param limit = 20: Rows for each run, highest cost first.
--- param warmup = 1: First steps of each run to leave out of the measured times. The last step always stays.
+-- steps: measured, of every kind
 -- column run: Name of the run.
 -- column name: Name of the op.
 -- column op_type: Kind of op, such as MatMul.
@@ -25,8 +25,7 @@ WITH last_graphs AS (
     GROUP BY run, name
     QUALIFY row_number() OVER (PARTITION BY run ORDER BY cost_ns DESC, name) <= $limit::BIGINT
 ), measured AS (
-    SELECT profile_id FROM steps
-    QUALIFY NOT is_main OR main_index > least($warmup::BIGINT, max(main_index) OVER (PARTITION BY run) - 1)
+    SELECT profile_id FROM measured_steps($warmup::BIGINT, coalesce($step_kind, '*'))
 ), executions AS (
     -- Each row on the host is an execution, and so are all of an op's kernels in a step. Kernels go before launches.
     SELECT run, name, any_value(op_type) AS op_type, role = 'kernel' AS is_kernel,

@@ -1,5 +1,6 @@
--- How much work each device did, and for how long it was busy.
--- Busy time is taken within the steps, or within the whole of a trace that has none.
+-- How much work each device did in the measured steps, and for how long it was busy.
+-- A trace that has no steps is measured whole. On a CPU, the busy time of `host` is that of the view `device_steps`.
+-- steps: measured
 -- column run: Name of the run.
 -- column host: The process or machine.
 -- column device: The device.
@@ -8,35 +9,36 @@
 -- column self_ns: Their self time, summed. Parallel ops each count.
 -- column busy_ns: Time during which at least one of them ran, and a TPU did not just wait. Null if a start is unknown.
 -- column busy_share: That time as a part of `wall_ns`.
--- column wall_ns: The steps' time, in the captures in which the device did such work. Kernels and copies share one.
--- column outside_steps_ns: Busy time before, between and after the steps. Null where there are no steps to go by.
+-- column wall_ns: The steps' time, in the captures in which the device did any work.
+-- column outside_steps_ns: Busy time outside those steps. Null where there are no steps to go by.
 -- empty: These runs have no op timings. {OP_TIMINGS}
-WITH captures AS (
-    SELECT profile_id, host, device, kind, count(*) AS executions, sum(self_ns) AS self_ns FROM ops GROUP BY ALL
-), walls AS (
-    SELECT profile_id, sum(end_ns - start_ns) AS wall_ns, bool_or(is_whole_capture) AS is_whole_capture
-    FROM busy_windows
+WITH executed AS (
+    SELECT run, host, device, kind, count(*) AS executions, sum(self_ns)::BIGINT AS self_ns,
+        bool_and(start_ns + duration_ns IS NOT NULL) AS is_placed
+    FROM op_times($warmup::BIGINT, $step_kind)
     GROUP BY ALL
-), measured AS (
-    SELECT profiles.run, profile_id, host, device, kind, executions, self_ns, wall_ns,
-        if(kind = 'copy', 'kernel', kind) AS engine,
-        coalesce(step_busy_ns, busy_ns) AS inside_ns,
-        CASE WHEN NOT is_whole_capture THEN busy_ns - inside_ns END AS outside_ns
-    FROM captures JOIN profiles USING (profile_id) LEFT JOIN walls USING (profile_id)
-    LEFT JOIN busy_times USING (profile_id, device, kind)
-), divisors AS (
-    SELECT run, host, device, engine, sum(wall_ns)::BIGINT AS wall_ns
-    FROM (SELECT DISTINCT run, profile_id, host, device, engine, wall_ns FROM measured)
+), chosen AS (
+    SELECT profile_id, slice FROM measured_slices($warmup::BIGINT, $step_kind) WHERE NOT is_between_steps
+), by_slice AS (
+    SELECT lane_id, profile_id, slice, is_busy, has_kernel, has_copy, has_stage, sum(end_ns - start_ns) AS span_ns
+    FROM device_spans
     GROUP BY ALL
-), totals AS (
-    SELECT run, host, device, kind, engine, sum(executions)::BIGINT AS executions, sum(self_ns)::BIGINT AS self_ns,
-        CASE WHEN count(inside_ns) = count(*) THEN sum(inside_ns)::BIGINT END AS busy_ns,
-        sum(outside_ns)::BIGINT AS outside_steps_ns
-    FROM measured
-    GROUP BY run, host, device, kind, engine
+), by_kind AS (
+    SELECT run, host, device, is_whole_capture, span_ns,
+        if((by_slice.profile_id, slice) IN (SELECT (profile_id, slice) FROM chosen), span_ns, 0) AS ns,
+        unnest(if(is_accelerator, ['kernel', 'copy'], ['host', 'transfer', 'input'])) AS kind,
+        unnest(if(is_accelerator, [has_kernel, has_copy], [is_busy, has_copy, has_stage])) AS is_running
+    FROM by_slice JOIN device_lanes USING (lane_id, profile_id)
+    JOIN (SELECT DISTINCT profile_id, is_whole_capture FROM measured_steps($warmup::BIGINT, $step_kind)) USING (profile_id)
+), busy AS (
+    SELECT run, host, device, kind, sum(if(is_running, ns, 0)) AS running_ns, sum(ns) AS wall_ns,
+        sum(if(is_running, span_ns - ns, 0)) FILTER (NOT is_whole_capture) AS outside_ns
+    FROM by_kind
+    GROUP BY ALL
 )
-SELECT t.run, t.host, t.device, kind, executions, self_ns, busy_ns, busy_ns / nullif(wall_ns, 0) AS busy_share, wall_ns,
-    outside_steps_ns
-FROM totals t JOIN divisors d
-    ON (t.run, t.device, t.engine) = (d.run, d.device, d.engine) AND t.host IS NOT DISTINCT FROM d.host
-ORDER BY t.run, t.host, t.device, kind;
+SELECT e.run, e.host, e.device, e.kind, executions, self_ns, if(is_placed, running_ns, NULL)::BIGINT AS busy_ns,
+    busy_ns / nullif(wall_ns, 0) AS busy_share, wall_ns::BIGINT AS wall_ns,
+    if(is_placed, outside_ns, NULL)::BIGINT AS outside_steps_ns
+FROM executed e LEFT JOIN busy b
+    ON (e.run, e.device, e.kind) = (b.run, b.device, b.kind) AND e.host IS NOT DISTINCT FROM b.host
+ORDER BY e.run, e.host, e.device, e.kind;

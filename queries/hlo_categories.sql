@@ -1,5 +1,6 @@
 -- The time of XLA's HLO ops, by category.
 -- A fusion has the category of the instruction that does the most work in it.
+-- steps: the whole capture
 -- column run: Name of the run.
 -- column kind: kernel or copy on an accelerator; host on a CPU, or for the time spent launching.
 -- column category: attention, collective, convolution, matmul or waiting; else the trace's own category, or the opcode.
@@ -17,7 +18,10 @@ WITH hlo_ops AS (
     SELECT *, plane LIKE '/device:TPU%' AND op_self_ps = coalesce(device_duration_ps, duration_ps)
         AND NOT regexp_matches(coalesce(category, ''), '-done$|^custom-call$') AS has_usable_stats
     FROM trace_events SEMI JOIN unique_profiles USING (profile_id)
-    WHERE kind IS NOT NULL AND hlo_op IS NOT NULL
+    WHERE kind IS NOT NULL AND hlo_op IS NOT NULL AND (
+        ($warmup::BIGINT IS NULL AND $step_kind::VARCHAR IS NULL)
+        OR hash(profile_id, step) IN (SELECT step_id FROM measured_steps($warmup::BIGINT, $step_kind))
+    )
 ), by_instruction AS (
     SELECT run, kind, category, program_id, hlo_module, hlo_op, count(*) AS executions, sum(op_self_ps) AS self_ps,
         sum(coalesce(op_flops, if(has_usable_stats, flops, NULL))) AS flops,

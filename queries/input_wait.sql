@@ -4,10 +4,11 @@
 -- waited. A Prefetch only waits and is charged nothing, and so is the Generator by which a distribution strategy reads
 -- the user's pipeline. Grain does not trace the transformations of a MapDataset, so those are charged as `MapDataset`.
 -- StepStats has no iterators; use input_bottleneck there. A trace that has no steps gets one row.
+-- steps: the whole capture
 -- column run: Name of the run.
 -- column step: Training step.
 -- column host: For a trace, the machine.
--- column duration_ns: The step's wall time. If it waited for its batch before its marker began, from that wait on.
+-- column duration_ns: The step's wall time.
 -- column wait_ns: Time that it waited for input.
 -- column wait_share: The one over the other.
 -- column iterator: The iterator that is charged the most. Null if the step waited for under 1% of its time,
@@ -26,23 +27,11 @@ WITH thresholds AS (
         0.8 AS full_pool_share  -- of the pool's time; above it, functions queue behind one another
 ), asking AS MATERIALIZED (
     SELECT profile_id, step, start_ns, start_ns + duration_ns AS end_ns FROM input_waits
-), marked AS MATERIALIZED (
-    SELECT run, step, host, profile_id, step_id, start_ns AS marked_ns, start_ns + duration_ns AS span_end_ns,
-        lag(coalesce(start_ns + duration_ns, start_ns), 1, 0) OVER (PARTITION BY profile_id ORDER BY start_ns)
-            AS previous_end_ns
-    FROM step_spans
-    WHERE profile_id IN (SELECT profile_id FROM asking)
-), early_waits AS (
-    -- A loop such as `for batch in dataset` waits before it opens the step's marker.
-    SELECT step_id, min(greatest(start_ns, previous_end_ns)) AS early_ns
-    FROM asking JOIN marked
-        ON asking.profile_id = marked.profile_id AND start_ns < marked_ns AND end_ns > previous_end_ns
-    WHERE asking.step IS NULL AND previous_end_ns < marked_ns
-    GROUP BY step_id
 ), spans AS MATERIALIZED (
-    SELECT run, step, host, profile_id, step_id, coalesce(early_ns, marked_ns) AS span_start_ns, span_end_ns,
-        span_end_ns - span_start_ns AS span_ns
-    FROM marked LEFT JOIN early_waits USING (step_id)
+    SELECT run, step, host, profile_id, step_id, start_ns AS span_start_ns, start_ns + duration_ns AS span_end_ns,
+        duration_ns AS span_ns
+    FROM measured_steps($warmup::BIGINT, $step_kind)
+    WHERE profile_id IN (SELECT profile_id FROM asking)
 ), events AS (
     -- A pipeline's own threads belong to no step, so time places their events.
     SELECT *, 'wait' AS kind FROM asking

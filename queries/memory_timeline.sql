@@ -3,6 +3,7 @@
 -- step, such as weights. A trace gives the allocator's own total, over the whole capture.
 -- param step = NULL: Only this step. By default, the step of each run with the highest peak of any allocator.
 -- param profiles = 1: How many steps or captures of each run.
+-- steps: the whole capture
 -- column run: Name of the run.
 -- column step: Training step.
 -- column host: The process or machine.
@@ -20,7 +21,7 @@ WITH highest AS (
     SELECT profile_id, max(bytes_allocated + coalesce(bytes_reserved, 0)) FROM trace_allocations
     WHERE $step::BIGINT IS NULL OR step = $step::BIGINT GROUP BY ALL
 ), chosen AS (
-    SELECT profile_id, start_ns AS origin_ns, clock FROM highest JOIN unique_profiles USING (profile_id)
+    SELECT profile_id, start_ns AS origin_ns, clock FROM highest JOIN measured_profiles($warmup::BIGINT, $step_kind) USING (profile_id)
     QUALIFY row_number() OVER (PARTITION BY run ORDER BY bytes DESC, start_ns DESC, profile_id) <= $profiles::BIGINT
 ), allocators AS MATERIALIZED (
     -- A number for each allocator of a process keeps the many records narrow.

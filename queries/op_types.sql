@@ -1,6 +1,7 @@
 -- The op types that cost each run the most time.
 -- param limit = 20: Rows for each run.
 -- param kind = NULL: Only this kind of work: host, input, kernel, copy or transfer.
+-- steps: the whole capture
 -- column run: Name of the run.
 -- column op_type: Kind of op, such as MatMul; null where the profile does not say.
 -- column kind: Kind of work.
@@ -12,7 +13,7 @@
 -- empty: These runs have no op timings. {OP_TIMINGS}
 WITH by_op AS (
     SELECT run, op_type, kind, name, count(*) AS executions, count(self_ns) AS timed, sum(self_ns) AS self_ns
-    FROM ops
+    FROM chosen_ops($warmup::BIGINT, $step_kind)
     WHERE $kind::VARCHAR IS NULL OR kind = $kind
     GROUP BY ALL
 ), by_type AS (

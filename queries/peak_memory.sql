@@ -4,6 +4,7 @@
 -- param step = NULL: Only this step. By default, the step of each run with the highest peak of any allocator.
 -- param profiles = 1: How many steps or captures of each run. Each allocator can have its peak in another.
 -- param limit = 10: Ops for each peak.
+-- steps: the whole capture
 -- column run: Name of the run.
 -- column step: Training step.
 -- column host: The process or machine.
@@ -25,7 +26,7 @@ WITH highest AS (
     SELECT profile_id, max(bytes_allocated + coalesce(bytes_reserved, 0)) FROM trace_allocations
     WHERE $step::BIGINT IS NULL OR step = $step::BIGINT GROUP BY ALL
 ), chosen AS (
-    SELECT run, step, profile_id, start_ns AS origin_ns, clock FROM highest JOIN unique_profiles USING (profile_id)
+    SELECT run, step, profile_id, start_ns AS origin_ns, clock FROM highest JOIN measured_profiles($warmup::BIGINT, $step_kind) USING (profile_id)
     QUALIFY row_number() OVER (PARTITION BY run ORDER BY bytes DESC, start_ns DESC, profile_id) <= $profiles::BIGINT
 ), replayed_peaks AS (
     SELECT profile_id, host, allocator_name, peak_bytes, peak_micros

@@ -7,9 +7,11 @@
 -- param depth = NULL: Cut layers to so many levels, as in `Net/Block_0` for 2.
 -- param programs = 2: For how many programs of each run to list holders. Each other program has its largest alone.
 -- param limit = 10: Holders for each of those programs and memory spaces.
+-- steps: the whole capture
 -- column run: Name of the run.
 -- column hlo_module: The program.
--- column ran: Whether the trace has ops of it. A trace also holds programs that only ran before it. Null if unknown.
+-- column ran: Whether the trace, or the chosen steps, have ops of it. Null if unknown. A trace also holds programs
+--   that only ran before it.
 -- column memory_space: 0 is the device's main memory, 1 is on the chip, and 5 is the host's. Do not add them up.
 -- column peak_bytes: The most that is live at once.
 -- column reserved_bytes: What must fit. It exceeds the peak by the gaps between temporary buffers.
@@ -31,7 +33,10 @@
 --   XLA_FLAGS="--xla_dump_to=DIR --xla_dump_hlo_as_proto".
 WITH executed AS (
     SELECT DISTINCT profile_id, program_id, hlo_module FROM trace_events
-    WHERE hlo_op IS NOT NULL AND (program_id IS NOT NULL OR hlo_module IS NOT NULL)
+    WHERE hlo_op IS NOT NULL AND (program_id IS NOT NULL OR hlo_module IS NOT NULL) AND (
+        $warmup::BIGINT IS NULL AND $step_kind::VARCHAR IS NULL
+        OR hash(profile_id, step) IN (SELECT step_id FROM measured_steps($warmup::BIGINT, $step_kind))
+    )
 ), copies AS (
     SELECT run, profile_id, program_id, hlo_module, instruction_count, flops, bytes_accessed,
         list((memory_space, peak_bytes, reserved_bytes) ORDER BY memory_space) AS plan,
@@ -39,7 +44,7 @@ WITH executed AS (
     FROM hlo_modules
     JOIN (SELECT profile_id, program_id, memory_space, peak_bytes, reserved_bytes FROM hlo_memory)
         USING (profile_id, program_id)
-    SEMI JOIN unique_profiles USING (profile_id)
+    SEMI JOIN measured_profiles($warmup::BIGINT, $step_kind) USING (profile_id)
     WHERE $module::VARCHAR IS NULL OR contains(hlo_module, $module::VARCHAR)
     GROUP BY ALL
 ), marked AS (

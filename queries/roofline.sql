@@ -1,17 +1,18 @@
 -- How near each op or layer comes to what its device can do, and how much time there is to win.
 -- The first row of a run is its whole step, with idle time. The others are ranked by the time to win. Work and time are
--- summed over executions and devices, so rates and peaks are those of one device. Collectives, waiting and the halves
--- of asynchronous ops count as not priced, since neither ceiling limits them.
+-- summed over the measured steps and over devices, so rates and peaks are those of one device. Collectives and the
+-- halves of asynchronous ops count as not priced, since neither ceiling limits them.
 -- param by = 'op': What a row is: op, layer or line (of the user's source).
 -- param depth = NULL: With by=layer, how many levels of a layer's name to keep. By default, all.
 -- param peak_flops = NULL: One device's flops a second, such as 312e12, in place of the trace's. A CPU has none.
 -- param peak_bandwidth = NULL: Its memory's bytes a second, such as 2e12, likewise.
 -- param kind = NULL: Only this kind of work. By default it is kernel if the run has any, and else host.
 -- param limit = 20: Rows for each run, besides the step's.
+-- steps: measured
 -- column run: Name of the run.
 -- column level: `step`, or the value of `by`.
 -- column name: The op, the layer or `file:line`. Null for the ops that have no layer or line.
--- column duration_ns: Its time, with `ops.pooled_ns`. For the step, the main steps' wall time on every device.
+-- column duration_ns: Its time, as in `op_times`. For the step, the steps' wall time on every device.
 -- column priced_share: The part of its ops' time that is priced. An op's or layer's rates are of that part.
 -- column flops: Floating-point operations.
 -- column bytes_accessed: Bytes read and written, as the shapes imply. On a TPU, those of HBM where the trace tells.
@@ -24,26 +25,20 @@
 -- column flops_share: The flop rate as a part of its peak. For the step, this is the hardware's flops utilization.
 -- column bandwidth_share: The bandwidth as a part of its peak.
 -- column kind: Kind of work.
+-- column steps: Steps that the sums are of, counted once for each host.
 -- without flops: No op could be priced. It takes XLA's programs in an .xplane.pb file, or the shapes in a RunMetadata
 --   or in a trace of host_tracer_level=3. For Keras on TensorFlow, compile with jit_compile=True.
 -- without efficiency: The device's peaks are not known. To get efficiencies, give the parameters peak_flops and
 --   peak_bandwidth.
 -- empty: These runs have no op timings. {OP_TIMINGS}
-WITH main_steps AS MATERIALIZED (
-    SELECT run, host, step_id, duration_ns
-    FROM step_spans
-    WHERE duration_ns IS NOT NULL AND NOT is_superseded
-    QUALIFY is_main OR bool_and(is_whole_capture) OVER (PARTITION BY run)
-), by_op AS (
+WITH by_op AS (
     -- Of the kernels of one execution only one has the flops, but on the host each row is an execution.
     SELECT run, kind, host, device, name, layer, source_file, source_line, hlo_op, program_id,
-        step_id IN (SELECT step_id FROM main_steps) AS is_in_main_step, kind = 'host' AND flops IS NULL AS lacks_price,
-        sum(self_ns + coalesce(pooled_ns, 0)) AS duration_ns, sum(flops)::DOUBLE AS flops,
+        kind = 'host' AND flops IS NULL AS lacks_price, sum(time_ns) AS duration_ns, sum(flops)::DOUBLE AS flops,
         sum(bytes_accessed)::DOUBLE AS bytes, max(compute_type) AS compute_type,
-        bool_or(category IN ('collective', 'waiting') OR suffix(category, '-start') OR suffix(category, '-done'))
-            AS has_other_limit
-    FROM step_ops
-    WHERE if($kind::VARCHAR IS NULL, kind IN ('host', 'kernel'), kind = $kind)
+        bool_or(role = 'collective' OR suffix(category, '-start') OR suffix(category, '-done')) AS has_other_limit
+    FROM op_times($warmup::BIGINT, $step_kind)
+    WHERE if($kind::VARCHAR IS NULL, is_cost, kind = $kind AND role NOT IN ('input', 'waiting'))
     GROUP BY ALL
 ), tpu_stats AS (
     -- A TPU scales an op's flops by its precision, so that they compare with its one peak.
@@ -53,14 +48,13 @@ WITH main_steps AS MATERIALIZED (
     WHERE device_duration_ps IS NOT NULL AND op_flops IS NOT NULL
     GROUP BY ALL
 ), judged AS (
-    SELECT *, is_in_main_step AND device NOT LIKE '%SparseCore%' AS is_in_step,  -- which only serves its TensorCore
+    SELECT *, device NOT LIKE '%SparseCore%' AS is_in_step,  -- which only serves its TensorCore
         flops IS NOT NULL AND bytes IS NOT NULL AND has_other_limit IS NOT true
             AND NOT regexp_matches(coalesce(hlo_op, ''), '-(start|update|done)(\.|$)') AS is_priced,
         -- What is no matrix op runs on the plain units. TensorFlow rounds f32 to tf32 unless it is told not to.
         CASE WHEN compute_type IS NULL THEN 'f32' WHEN compute_type = 'f32' AND hlo_op IS NULL THEN 'tf32'
             ELSE compute_type END AS peak_type
     FROM by_op
-    QUALIFY kind = 'kernel' OR NOT bool_or(kind = 'kernel') OVER (PARTITION BY run)
 ), floors AS MATERIALIZED (
     SELECT judged.run, kind, host, judged.device, is_in_step, is_priced, duration_ns,
         CASE $by::VARCHAR
@@ -83,10 +77,13 @@ WITH main_steps AS MATERIALIZED (
                 AS given_bandwidth
     )
 ), step_wall_times AS (
-    SELECT run, wall_ns * devices AS wall_ns
-    FROM (SELECT run, sum(duration_ns) / greatest(count(DISTINCT host), 1) AS wall_ns FROM main_steps GROUP BY run)
-    JOIN (
-        SELECT run, coalesce(nullif(count(DISTINCT (host, device)) FILTER (is_priced), 0), 1) AS devices
+    SELECT run, steps, wall_ns * coalesce(devices, 1) AS wall_ns
+    FROM (
+        SELECT run, steps, sum(duration_ns) / greatest(count(DISTINCT host), 1) AS wall_ns
+        FROM measured_steps($warmup::BIGINT, $step_kind) GROUP BY run, steps
+    )
+    LEFT JOIN (
+        SELECT run, nullif(count(DISTINCT (host, device)) FILTER (is_priced), 0) AS devices
         FROM floors WHERE is_in_step GROUP BY run
     ) USING (run)
 ), totals AS (
@@ -109,7 +106,7 @@ SELECT run, level, name, if(level = 'step', wall_ns, ops_ns)::BIGINT AS duration
     flops / nullif(bytes, 0) AS intensity,
     CASE WHEN floor_ns > 0 THEN if(compute_ns > memory_ns, 'compute', 'memory') END AS bound_by,
     floor_ns / rated_ns AS efficiency, if(above_floor_ns < 0, 0, above_floor_ns)::BIGINT AS time_to_win_ns,
-    compute_ns / rated_ns AS flops_share, memory_ns / rated_ns AS bandwidth_share, kind
+    compute_ns / rated_ns AS flops_share, memory_ns / rated_ns AS bandwidth_share, kind, steps
 FROM timed
 QUALIFY level = 'step'
     OR row_number() OVER (PARTITION BY run, level ORDER BY time_to_win_ns DESC, ops_ns DESC, name) <= $limit::BIGINT

@@ -3,6 +3,7 @@
 -- param depth = 1: How many levels of the scope to keep.
 -- param limit = 20: Rows for each run.
 -- param kind = NULL: Only this kind of work: host, input, kernel, copy or transfer.
+-- steps: the whole capture
 -- column run: Name of the run.
 -- column scope: The scope, or (none) for ops outside any.
 -- column kind: Kind of work.
@@ -13,7 +14,7 @@
 -- empty: These runs have no op timings. {OP_TIMINGS}
 WITH by_op AS (
     SELECT run, name, kind, count(*) AS executions, sum(self_ns) AS self_ns
-    FROM ops
+    FROM chosen_ops($warmup::BIGINT, $step_kind)
     WHERE $kind::VARCHAR IS NULL OR kind = $kind
     GROUP BY ALL
 ), scoped AS (

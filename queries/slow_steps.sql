@@ -1,11 +1,10 @@
 -- Steps that took far longer than is usual in their run, with the ops or compiles that explain them.
 -- A step is an outlier if it is `ratio` times the median and 3.5 robust standard deviations above it. A run needs
 -- 5 steps after its warm-up. An op's usual time is its mean over the 5 steps nearest to the median.
--- Only main steps count, so evaluation does not make training look slow.
 -- param ratio = 1.25: The least multiple of the median that counts.
--- param warmup = 1: First steps of each run to leave out.
 -- param limit = 5: Steps for each run, slowest first.
 -- param ops = 3: Ops for each step.
+-- steps: measured
 -- column run: Name of the run.
 -- column step: Training step.
 -- column host: For a trace, the machine or process.
@@ -28,17 +27,17 @@ WITH thresholds AS (
         5 AS usual_steps,  -- whose mean is an op's usual time
         0.01 AS min_op_share  -- of the step's extra time; an op that took less explains nothing, and most are such
 ), judged AS (
-    -- A series is the steps of one run on one host.
+    -- A series is the steps of one kind, run and host.
     SELECT run, profile_id, step, step_id, host, start_ns, duration_ns,
-        dense_rank() OVER (ORDER BY run, host) AS series,
+        dense_rank() OVER (ORDER BY run, host, step_kind) AS series,
         median(duration_ns) OVER peers AS median_ns,
         count(*) OVER peers >= min_steps
             AND duration_ns >= median_ns * $ratio::DOUBLE
             AND duration_ns > median_ns + min_deviations * deviations_per_mad * mad(duration_ns::DOUBLE) OVER peers
             AS is_slow
-    FROM step_spans, thresholds
-    WHERE duration_ns IS NOT NULL AND main_index > $warmup::BIGINT
-    WINDOW peers AS (PARTITION BY run, host)
+    FROM measured_steps($warmup::BIGINT, $step_kind), thresholds
+    WHERE duration_ns IS NOT NULL AND NOT is_whole_capture
+    WINDOW peers AS (PARTITION BY run, host, step_kind)
 ), slow AS (
     SELECT *, row_number() OVER (PARTITION BY run ORDER BY duration_ns DESC, step, profile_id) AS slowness_rank
     FROM judged

@@ -1,8 +1,9 @@
 -- The lines of the user's own code that cost each run the most time.
 -- An op goes to the innermost frame outside installed packages, so a call of a library's layer has all of that layer's
--- time, and a forward line has that of its gradients. Each op counts in one row, and warm-up steps are included.
+-- time, and a forward line has that of its gradients. Each op counts in one row.
 -- param limit = 20: Rows for each run.
 -- param kind = NULL: Only this kind of work. By default it is kernel if the run has any, and else host.
+-- steps: the whole capture
 -- column run: Name of the run.
 -- column source_file: The file. Null for the ops that have none, such as those that the compiler added.
 -- column source_line: The line in it.
@@ -22,7 +23,7 @@
 WITH by_op AS (
     SELECT run, kind, source_file, source_line, phase, op_type, hlo_op, sum(self_ns) AS self_ns,
         sum(pooled_ns) AS pooled_ns, sum(flops) AS flops, sum(bytes_accessed) AS bytes_accessed
-    FROM ops
+    FROM chosen_ops($warmup::BIGINT, $step_kind)
     WHERE if($kind::VARCHAR IS NULL, kind IN ('host', 'kernel'), kind = $kind)
     GROUP BY ALL
 ), by_type AS (

@@ -1,9 +1,10 @@
--- Each timed step's wall time beside a scalar, such as the loss, and a label, such as the batch size.
--- Steps and scalars that a restart made obsolete are left out, and so are steps of another kind, such as evaluation.
+-- Each measured step's wall time beside a scalar, such as the loss, and a label, such as the batch size.
+-- Scalars that a restart made obsolete are left out.
 -- A scalar joins by its step. Where a trace's steps are inferred or count within an epoch, it joins by the time at
 -- which it was written. A scalar of whole epochs, such as Keras's `epoch_loss`, never joins.
 -- param tag = NULL: The scalar's tag. By default, the run's shortest tag with "loss" in it that is not an epoch's.
 -- param label = NULL: The label's key. By default, the first key with "batch" in it.
+-- steps: measured
 -- column run: Name of the run.
 -- column step: Training step.
 -- column duration_ns: Wall time of the step.
@@ -41,7 +42,7 @@ WITH tags AS (
     UNION ALL
     SELECT run, step, is_global_step, deadline, start_ns, duration_ns, NULL
     FROM steps LEFT JOIN deadlines USING (profile_id, step)
-    WHERE is_main AND NOT is_superseded
+    WHERE hash(profile_id, step) IN (SELECT step_id FROM measured_steps($warmup::BIGINT, $step_kind))
 ), paired AS (
     SELECT run, step, start_ns, duration_ns,
         last_value(point IGNORE NULLS) OVER (

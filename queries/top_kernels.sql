@@ -1,5 +1,6 @@
 -- The GPU kernels and TPU ops that cost each run the most time.
 -- param limit = 20: Rows for each run.
+-- steps: the whole capture
 -- column run: Name of the run.
 -- column kernel_name: The kernel. Where an old tracer does not name it, the op that launched it.
 -- column op_type: The type of op for which it spent the most time.
@@ -13,7 +14,7 @@
 WITH by_op AS (
     SELECT run, coalesce(kernel_name, name) AS kernel_name, name, op_type, count(*) AS executions,
         count(self_ns) AS timed, sum(self_ns) AS self_ns, max(self_ns) AS max_ns
-    FROM ops
+    FROM chosen_ops($warmup::BIGINT, $step_kind)
     WHERE kind = 'kernel'
     GROUP BY ALL
 )

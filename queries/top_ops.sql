@@ -1,7 +1,8 @@
 -- The ops that cost each run the most time.
--- Kinds overlap in time: a GPU op has a row for its launch and one for its kernels. Warm-up steps are included.
+-- Kinds overlap in time: a GPU op has a row for its launch and one for its kernels.
 -- param limit = 20: Rows for each run.
 -- param kind = NULL: Only this kind of work: host, input, kernel, copy or transfer.
+-- steps: the whole capture
 -- column run: Name of the run.
 -- column name: Name of the op.
 -- column op_type: Kind of op, such as MatMul.
@@ -15,7 +16,7 @@
 WITH by_op AS (
     SELECT run, name, op_type, kind, count(*) AS executions, sum(self_ns)::BIGINT AS self_ns,
         count(self_ns) AS timed, max(self_ns) AS max_ns
-    FROM ops
+    FROM chosen_ops($warmup::BIGINT, $step_kind)
     WHERE $kind::VARCHAR IS NULL OR kind = $kind
     GROUP BY ALL
 ), totals AS (

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from tfarrow.analyses import diff
 from tfarrow.analyses.catalog import all_queries
 from tfarrow.sql.named_queries import NamedQuery, Parameter
 from tfarrow.tables import TABLES, VIEWS, Table, View
@@ -37,15 +38,20 @@ def tables_page() -> Iterator[str]:
     yield "Most questions need only the view [`ops`](#ops). `tfarrow tables NAME` prints the same reference."
     yield "A column taken from a proto field keeps the field's name and value; an enum is given by name."
     yield "A derived column has its unit in its name and is null when unknown. `?` marks a type that can be null."
+    yield "A macro is a view of the [measured steps](steps.md), and is called as in `FROM op_times(warmup := 2)`."
+    yield "Its parameters are `warmup`, which is 1 by default, and `step_kind`, which is the main kind by default."
     yield from ("", _row("Name", "Rows"), "|---|---|")
     for table in declared:
         link = f"[`{table.name}`](#{table.name})"
         first_sentence = table.description.split(". ")[0].rstrip(".")
-        yield _row(f"{link} (view)" if isinstance(table, View) else link, first_sentence)
+        yield _row(f"{link} ({table.sort})" if isinstance(table, View) else link, first_sentence)
     yield from ("", "## Profile keys", "", "Every row that belongs to a profile begins with these columns.", "")
     yield from _columns(PROFILE_KEYS)
     for table in declared:
         yield from _table_section(table)
+    yield from ("", "## The rows of a comparison", "")
+    yield from ("Both measures of [`diff`](diff.md) give these columns. Those that do not apply to a row are null.", "")
+    yield from _columns(diff.COLUMNS)
 
 
 def _default(parameter: Parameter) -> str:

@@ -16,13 +16,15 @@ from tfarrow.errors import (
 from tfarrow.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from tfarrow.analyses.findings.result import Summary
+    from tfarrow.analyses.diff import Comparison
     from tfarrow.api import Lake
     from tfarrow.ingest.conversion import Conversion
     from tfarrow.ingest.memory import read
+    from tfarrow.screens.summary import Summary
     from tfarrow.sql.result import Result
 
 __all__ = [
+    "Comparison",
     "Conversion",
     "InputError",
     "Lake",
@@ -40,10 +42,11 @@ __all__ = [
 
 # Loaded on first use, so that `tfarrow --help` does not wait for pyarrow.
 _MODULES = {
+    "Comparison": "analyses.diff",
     "Conversion": "ingest.conversion",
     "Lake": "api",
     "Result": "sql.result",
-    "Summary": "analyses.findings.result",
+    "Summary": "screens.summary",
     "read": "ingest.memory",
 }
 

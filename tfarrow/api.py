@@ -30,9 +30,9 @@ if TYPE_CHECKING:
     import duckdb
 
     from tfarrow.analyses.diff import Comparison
-    from tfarrow.analyses.findings.result import Summary
     from tfarrow.ingest.scratch import ScratchLake
     from tfarrow.lake.writer import Writer
+    from tfarrow.screens.summary import Summary
     from tfarrow.sql.database import Database
     from tfarrow.sql.result import Result
     from tfarrow.upkeep.compaction import Compaction
@@ -145,12 +145,13 @@ class Lake:
         warn_of(done.problems)
         return done
 
-    def summary(self, run: Runs = None, *, warmup: int = 1) -> Summary:
+    def summary(self, run: Runs = None, *, warmup: int = 1, step_kind: str | None = None) -> Summary:
         """Where a run's time and memory go, and what to do first. By default it is of the latest run."""
-        from tfarrow.analyses.findings.result import summary_of
+        from tfarrow.screens.summary import summary_of
+        from tfarrow.sql.measuring import Choice
 
-        run = _reusable(run)
-        return self._ask(None, lambda database: summary_of(database, self._folder.given, run, warmup))
+        run, choice = _reusable(run), Choice(warmup, step_kind)
+        return self._ask(None, lambda database: summary_of(database, self._folder.given, run, choice))
 
     def sql(self, statement: str, /, **parameters: Any) -> Result:
         """Run DuckDB SQL, with each table as a view. `$name` in the statement stands for a parameter."""
@@ -171,6 +172,7 @@ class Lake:
         by: str | None = None,
         threshold: float | None = None,
         warmup: int = 1,
+        step_kind: str | None = None,
         measure: str = "time",
         min_share: float = 0.01,
         last: int | None = None,
@@ -181,25 +183,35 @@ class Lake:
         counts only if it moves the step by `min_share`. `last` takes only so many of the base's newest runs.
         """
         from tfarrow.analyses.diff import diff
+        from tfarrow.sql.measuring import Choice
 
-        base, candidate = _reusable(base), _reusable(candidate)
+        base, candidate, choice = _reusable(base), _reusable(candidate), Choice(warmup, step_kind)
         return self._ask(
-            None, lambda database: diff(database, base, candidate, by, threshold, warmup, measure, min_share, last)
+            None, lambda database: diff(database, base, candidate, choice, by, threshold, measure, min_share, last)
         )
 
     def report(
-        self, output: Path, run: Runs = None, *, base: Runs = None, candidate: Runs = None, warmup: int = 1
+        self,
+        output: Path,
+        run: Runs = None,
+        *,
+        base: Runs = None,
+        candidate: Runs = None,
+        warmup: int = 1,
+        step_kind: str | None = None,
     ) -> None:
         """Write one HTML file that opens with no network. It needs the extra `report`.
 
-        The first `warmup` steps of each run are left out.
+        The first `warmup` steps of each capture are left out, and `step_kind` picks other steps than the main ones.
         """
         from tfarrow.report.write import check_request, write_report
+        from tfarrow.sql.measuring import Choice
 
-        check_request(base, candidate, warmup)
+        choice = Choice(warmup, step_kind)
+        check_request(base, candidate)
         title = os.path.basename(self.path.rstrip("/"))
         run, base, candidate = _reusable(run), _reusable(base), _reusable(candidate)
-        self._ask(None, lambda database: write_report(database, os.fspath(output), title, run, base, candidate, warmup))
+        self._ask(None, lambda database: write_report(database, os.fspath(output), title, run, base, candidate, choice))
 
     def trace(self, output: Path, run: Runs = None, step: int | Iterable[int] | None = None) -> int:
         """Write a timeline for Perfetto, and return how many events it has."""

@@ -69,7 +69,7 @@ def test_collectives_of_the_warm_up_alone_are_not_said_never_to_have_run(lake):
         "python", *(event("train", at, 100, step_num=at) for at in (0, 100)), event("go", 1, 1, correlation_id=9)
     )
     lake.add(trace(with_collective(), host(python), gpu(0, (9, 80))), "run")
-    assert "only in the steps that `warmup` leaves out" in lake.query("collectives", warmup=1).note
+    assert "only outside the measured steps" in lake.query("collectives", warmup=1).note
 
 
 def test_the_members_can_be_processes(lake):

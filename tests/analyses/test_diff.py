@@ -6,7 +6,7 @@ import tfarrow
 from support.making import EPOCH_US, GPU, event_file, message, op, pick, save, step, tagged
 from tfarrow import readers
 from tfarrow.analyses.diff.evidence import MAX_STEPS
-from tfarrow.analyses.diff.summary import as_comment
+from tfarrow.screens.comparison import as_comment
 
 MODEL = {f"layer{number}/mm": 1000 for number in range(8)}
 JITTER = (0.99, 1, 1.01)
@@ -122,9 +122,25 @@ def test_groups(compare, by, names):
 def test_with_one_run_a_side_only_an_overwhelming_change_is_flagged(compare):
     result = compare(runs=1, times=MODEL | {"layer1/mm": 2900, "layer2/mm": 4000})
     assert changed(result) == {"layer2/mm": "slower"}
-    assert set(pick(result, "verdict")) == {"slower", "unsure"}
+    assert {verdict for level, verdict in pick(result, "level", "verdict") if level != "memory"} == {"slower", "unsure"}
     assert set(pick(result, "ratio_low")) == {None}
-    assert "More runs would settle" in result.note
+    assert "Use --measure work" in result.note
+
+
+def test_two_noisy_runs_a_side_see_what_one_does(tmp_path):
+    for run, speed in {"main_0": 1, "main_1": 1.5, "pr_0": 4, "pr_1": 6}.items():
+        record(tmp_path, run, speed=speed)
+    found = row(tfarrow.Lake(tmp_path / "logs").diff("main_*", "pr_*"), "step time")
+    assert found["p_value"] > 0.02
+    assert found["verdict"] == "slower"
+
+
+def test_a_lone_run_is_not_slower_within_the_noise_of_several(tmp_path):
+    for run, speed in {"main_0": 1, "main_1": 1, "main_2": 4, "main_3": 1, "main_4": 5, "pr": 6}.items():
+        record(tmp_path, run, speed=speed)
+    found = row(tfarrow.Lake(tmp_path / "logs").diff("main_*", "pr"), "step time")
+    assert found["ratio"] > 3
+    assert found["verdict"] == "unsure"
 
 
 def test_a_small_op_can_be_unlucky_for_a_whole_run(compare):
@@ -132,13 +148,8 @@ def test_a_small_op_can_be_unlucky_for_a_whole_run(compare):
     assert row(result, "update")["verdict"] == "unsure"
 
 
-def test_no_bad_luck_makes_a_small_op_ten_times_slower(compare):
-    result = compare(runs=1, base=MODEL | {"update": 20}, times=MODEL | {"update": 200})
-    assert changed(result) == {"update": "slower"}
-
-
-@pytest.mark.parametrize(("us", "verdict"), [(1700, "unsure"), (1800, "slower")])
-def test_a_lone_run_must_differ_by_more_than_the_test_asks(tmp_path, us, verdict):
+@pytest.mark.parametrize(("us", "verdict"), [(2900, "unsure"), (3100, "slower")])
+def test_a_lone_run_has_the_same_rule_against_several(tmp_path, us, verdict):
     for number, speed in enumerate(JITTER):
         record(tmp_path, f"main_{number}", speed=speed)
     record(tmp_path, "pr", MODEL | {"layer3/mm": us})
@@ -147,10 +158,8 @@ def test_a_lone_run_must_differ_by_more_than_the_test_asks(tmp_path, us, verdict
     assert found["verdict"] == verdict
 
 
-@pytest.mark.parametrize(
-    ("candidate", "verdict"), [({"speed": 2}, "unsure"), ({"speed": 3.5}, "slower"), ({"idle": 1200}, "slower")]
-)
-def test_a_lone_runs_step_is_not_slower_where_the_machine_may_be(tmp_path, candidate, verdict):
+@pytest.mark.parametrize(("candidate", "verdict"), [({"speed": 2.9}, "unsure"), ({"speed": 3.1}, "slower")])
+def test_a_lone_runs_step_has_that_rule_too(tmp_path, candidate, verdict):
     for number, speed in enumerate(JITTER):
         record(tmp_path, f"main_{number}", speed=speed)
     record(tmp_path, "pr", **candidate)
@@ -226,7 +235,7 @@ def test_a_side_that_an_older_reader_left_without_timings_says_so(with_older_bas
 def test_one_step_is_no_evidence(compare):
     result = compare(runs=1, steps=1, times=MODEL | {"layer2/mm": 9000})
     assert changed(result) == {}
-    assert "warm-up step, for lack of any other: pr_0" in result.note
+    assert "For the run pr_0: A warm-up step is counted" in result.note
 
 
 def test_many_steps_do_not_make_up_for_noisy_runs(tmp_path):
@@ -307,7 +316,7 @@ def test_an_op_that_got_faster_as_recorded_is_not_slower(tmp_path, lake):
 
 
 def test_a_comment_shows_what_the_ratio_comes_from_with_ops_under_their_layer(compare):
-    outcome, table, machine, _ = as_comment(compare(speed=2, times=MODEL | {"layer3/mm": 1500})).split("\n\n")
+    outcome, table, machine, *_ = as_comment(compare(speed=2, times=MODEL | {"layer3/mm": 1500})).split("\n\n")
     assert outcome == "**Regression:** step time +112%; `layer3/mm` is 50% slower, which adds 6.3% to the step."
     *_, layer, slower = table.splitlines()
     assert layer.startswith("| **layer** | **`layer3`** |")

@@ -5,7 +5,6 @@ import pytest
 from support.versions import by_time, changed, dense, evidence_of, named
 from tfarrow.analyses.diff import compare, names
 from tfarrow.analyses.diff.columns import ADDED_LESS_REMOVED
-from tfarrow.analyses.diff.headline import verdict_in_words
 
 SIZES = [300, 9000, 1200, 5000, 700, 2500]
 MODEL = dense(SIZES)
@@ -176,7 +175,7 @@ def test_an_op_that_clearly_changed_by_too_little_says_so(factor, word):
     found = named(by_time(MODEL, MODEL, slowed={"net/dense_0/MatMul": factor}), "net/dense_0/MatMul")
     assert found["verdict"] == "unsure"
     assert found["cause"] == "small share"
-    assert verdict_in_words(found, "time") == word
+    assert found["found"].words == word
 
 
 @pytest.mark.parametrize(

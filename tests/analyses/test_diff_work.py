@@ -76,16 +76,20 @@ class TestStepsOfSeveralShapes:
         assert "2 steps of the candidate" in notes[1]
 
     def test_sides_with_no_shape_in_common_are_refused(self, facts):
-        with pytest.raises(tfarrow.QueryError, match="no shape is on both sides"):
+        with pytest.raises(tfarrow.QueryError, match="the base lacks the shapes of most"):
             by_work([MODEL, batch(MODEL, 7)], [batch(MODEL, 11), batch(MODEL, 13)], facts=facts)
+
+    def test_a_larger_batch_is_found_though_the_last_one_of_an_epoch_keeps_its_size(self, facts):
+        rows, _ = by_work([batch(MODEL, 3)] * 4 + [MODEL], [batch(MODEL, 6)] * 4 + [MODEL], facts=facts)
+        assert named(rows, "flops")["ratio"] == pytest.approx(25 / 13)
+
+    def test_a_few_steps_of_a_shared_shape_do_not_pass_for_all(self, facts):
+        with pytest.raises(tfarrow.QueryError, match="the base lacks the shapes of most"):
+            by_work([MODEL, batch(MODEL, 3), batch(MODEL, 5)], [MODEL, batch(MODEL, 7), batch(MODEL, 11)], facts=facts)
 
     def test_more_work_in_only_some_steps_is_found(self, facts):
         rows, _ = by_work([MODEL] * 4, [MODEL, MODEL | {"ema/Mul": 4000}] * 2, facts=facts)
         assert named(rows, "flops")["ratio"] == pytest.approx(20_700 / 18_700)
-
-    def test_a_last_step_that_was_cut_short_does_not_count(self, facts):
-        rows, _ = by_work([MODEL, MODEL, dense(SIZES[:1])], [MODEL, MODEL, dense(SIZES[:4])], facts=facts)
-        assert named(rows, "flops")["ratio"] == 1
 
 
 def test_shapes_go_by_their_size_if_every_op_has_changed():
@@ -102,7 +106,7 @@ def test_the_newest_run_of_the_base_stands_for_it():
 
 def test_more_memory_fails_and_more_collectives_are_only_shown():
     def facts(step):
-        return StepFacts(planned_bytes={"program peak": 2**20 * len(step)}, collectives=len(step))
+        return StepFacts(peak_bytes={"program peak": 2**20 * len(step)}, collectives=len(step))
 
     rows, _ = by_work([MODEL], [MODEL | {"psum": 0}], facts=facts)
     assert changed(rows) == {"program peak": "slower", "collectives": "added"}

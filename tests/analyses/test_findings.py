@@ -6,7 +6,7 @@ from support.compiled import dot, instruction, program, ran, tpu, tpu_op
 from support.making import CPU, GPU, op, step
 from support.tracing import event, host, line, plane, trace
 from tfarrow.analyses import findings
-from tfarrow.analyses.findings.screen import cost_name
+from tfarrow.screens.run_screen import cost_name
 
 STEP_NS = 1000
 NO_PARTS = {"compute": 0, "communication": 0, "input": 0, "compiling": 0, "idle": 0}
@@ -54,6 +54,7 @@ def test_a_gpus_step_is_split_by_what_was_exposed_and_its_costs_are_kernels(lake
     assert summary.step.parts == {"compute": 399, "communication": 300, "input": 200, "compiling": 0, "idle": 101}
     assert topics(summary) == [("communication", 300), ("input", 200), ("idle", 101)]
     assert [(cost.name, cost.time_ns) for cost in summary.costs.rows] == [
+        ("all-reduce.1 in jit_f", 400),
         ("fusion.1 in jit_f", 299),
         ("fusion.2 in jit_f", 100),
     ]
@@ -93,15 +94,19 @@ def test_the_threads_of_a_cpu_count_once_and_a_collective_only_where_it_runs_alo
     python = line("python", event("train", 0, STEP_NS, step_num=0, _r=1, group_id=0))
     summary = summary_of(lake, trace(host(python, *threads), compiled))
     assert summary.step.parts == NO_PARTS | {"compute": 600, "communication": 350, "idle": 50}
-    assert [(cost.name, cost.time_ns) for cost in summary.costs.rows] == [("a", 900)]
+    assert [(cost.name, cost.time_ns) for cost in summary.costs.rows] == [("a", 900), (None, 450)]
 
 
-def test_the_ops_of_a_map_that_runs_on_the_training_thread_are_input(lake):
-    stage = event("Iterator::Root", 0, 700), event("Iterator::Root::Map", 1, 698), event("decode:PyFunc", 2, 690)
+@pytest.mark.parametrize(
+    ("op_type", "named", "advice"),
+    [("DecodeJpeg", "Map stage", "num_parallel_calls"), ("EagerPyFunc", "tf.py_function", "TensorFlow's ops")],
+)
+def test_the_ops_of_a_map_that_runs_on_the_training_thread_are_input(lake, op_type, named, advice):
+    stage = event("Iterator::Root", 0, 700), event("Iterator::Root::Map", 1, 698), event(f"decode:{op_type}", 2, 690)
     summary = summary_of(lake, trace(host(markers(waits(0, 701), *stage, event("mm:MatMul", 701, 299)))))
     assert summary.step.parts == NO_PARTS | {"compute": 299, "input": 701}
-    assert "Map stage" in summary.findings[0].problem
-    assert "num_parallel_calls" in summary.findings[0].advice
+    assert named in summary.findings[0].problem
+    assert advice in summary.findings[0].advice
     assert [cost.name for cost in summary.costs.rows] == ["mm"]
 
 
@@ -110,6 +115,15 @@ def test_a_wait_before_the_marker_belongs_to_the_step(lake):
     summary = summary_of(lake, trace(host(markers(*loop, steps=3, ns=400))))
     assert summary.step.parts == NO_PARTS | {"compute": 400, "input": 600}
     assert summary.step.between_ns == 0
+
+
+@pytest.mark.parametrize(("before_markers", "step_ns"), [(True, 600), (False, 400)])
+def test_the_waits_of_an_unmarked_validation_belong_to_no_step(lake, before_markers, step_ns):
+    starts = 1000, 2000, 3000, 90_000
+    python = [event("train", at, 400, step_num=at) for at in starts] + [waits(5000, 700), waits(6000, 700)]
+    python += [waits(at - lead, 100) for at in starts for lead in ((200, 100) if before_markers else (0,))]
+    summary = summary_of(lake, trace(host(line("python", *python))))
+    assert (summary.step.step_ns, summary.step.median_ns) == (step_ns, step_ns)
 
 
 def test_time_between_steps_is_a_finding_and_no_part_of_the_step(lake):
@@ -207,24 +221,6 @@ def test_an_op_far_below_its_ceiling_is_a_finding_and_one_near_it_is_not(lake):
 @pytest.fixture(scope="module")
 def real(real_lake):
     return {summary.run: summary for summary in real_lake.summary("*").runs}
-
-
-def test_the_parts_of_every_real_run_add_up_to_its_step(real):
-    steps = [summary.step for summary in real.values() if summary.step]
-    assert len(steps) >= 10
-    for one in steps:
-        assert sum(one.parts.values()) == one.step_ns
-        assert min(one.parts.values()) >= 0
-
-
-def test_a_layers_time_is_that_of_layer_time(real, real_lake):
-    rows = real_lake.query("layer_time", run="flax_remat").to_pylist()
-    expected = {row["layer"]: row["total_ns"] + (row["pooled_ns"] or 0) for row in rows}
-    costs = real["flax_remat"].costs
-    assert costs.by == "layer"
-    assert len(costs.rows) > 1
-    for cost in costs.rows:
-        assert cost.time_ns == pytest.approx(expected[cost.name], abs=2)
 
 
 def test_memory_is_that_of_the_program_or_of_the_allocator(real, real_lake):

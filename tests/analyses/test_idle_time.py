@@ -42,7 +42,9 @@ def test_both_busy_shares_are_of_the_steps_time_and_work_outside_them_is_set_apa
     lake.add(on_gpus(python, [kernel(0, 95, 10), kernel(1, 160, 40), kernel(2, 960, 35)]), "run")
     columns = "busy_ns", "busy_share", "outside_steps_ns"
     assert pick(lake.query("device_activity"), *columns, "idle_ns") == [(80, 0.4, 5, 120)]
-    assert pick(lake.query("device_time"), *columns, "wall_ns") == [(80, 0.4, 5, 200)]
+    assert pick(lake.sql("FROM device_activities"), "busy_ns", "outside_steps_ns") == [(80, 5)]
+    assert pick(lake.query("device_time", warmup=0), *columns, "wall_ns") == [(80, 0.4, 5, 200)]
+    assert pick(lake.query("device_time"), *columns, "wall_ns") == [(35, 0.35, 50, 100)]
 
 
 def test_each_cause_on_the_host(lake):
@@ -59,21 +61,21 @@ def test_each_cause_on_the_host(lake):
 
 
 @pytest.mark.parametrize(
-    ("warmup", "expected"),
+    ("choice", "expected"),
     [
-        (None, [("compile", 400, 100), ("host", 120, 30)]),
-        (0, [("compile", 400, 133), ("host", 90, 30)]),
-        (1, [("host", 60, 30)]),
-        (9, [("host", 30, 30)]),
+        ({"warmup": 0, "step_kind": "*"}, [("compile", 400, 100), ("host", 120, 30)]),
+        ({"warmup": 0}, [("compile", 400, 133), ("host", 90, 30)]),
+        ({}, [("host", 60, 30)]),
+        ({"warmup": 9}, [("host", 30, 30)]),
     ],
 )
-def test_the_warm_up_and_evaluation_can_be_left_out(lake, warmup, expected):
+def test_the_warm_up_and_evaluation_are_left_out_by_default(lake, choice, expected):
     python = [marker(1, 0, 500), event("backend_compile", 0, 400), marker(2, 500, 100), marker(3, 600, 100)]
     python.append(event("eval", 700, 100, step_num=4))
     starts = dict(enumerate((430, 530, 630, 730)))
     python += [launch(number, start) for number, start in starts.items()]
     lake.add(on_gpus(python, [kernel(number, start, 70) for number, start in starts.items()]), "run")
-    assert pick(lake.query("idle_time", warmup=warmup), "cause", "idle_ns", "per_step_ns") == expected
+    assert pick(lake.query("idle_time", **choice), "cause", "idle_ns", "per_step_ns") == expected
 
 
 def test_a_warm_up_can_be_a_profile_of_its_own(lake):
@@ -81,8 +83,8 @@ def test_a_warm_up_can_be_a_profile_of_its_own(lake):
         at = 1000 * number
         kernels = [op("mm:MatMul", start=at + wait, us=40)]
         lake.add(step(op("next", "IteratorGetNext", at, wait), devices=[(f"{GPU}/stream:all", kernels)]), "run", number)
-    assert pick(lake.query("idle_time"), "cause", "per_step_ns") == [("input", 480_000)]
-    assert pick(lake.query("idle_time", warmup=1), "cause", "per_step_ns") == [("input", 60_000)]
+    assert pick(lake.query("idle_time", warmup=0), "cause", "per_step_ns") == [("input", 480_000)]
+    assert pick(lake.query("idle_time"), "cause", "per_step_ns") == [("input", 60_000)]
 
 
 def test_a_wait_for_input_is_not_blamed_once_the_next_kernel_is_launched(lake):
@@ -142,10 +144,10 @@ def test_a_gpu_of_step_stats_is_idle_until_its_first_kernel(lake):
     assert causes(lake, GPU) == {"input": 60_000, "queued": 2000, "host": 1000}
 
 
-def test_an_older_readers_trace_says_that_its_shares_are_of_the_whole_capture(tmp_path):
+def test_an_older_readers_trace_has_shares_of_its_steps_and_advice_to_refresh(tmp_path):
     lake = tfarrow.Lake(shutil.copytree(ROOT / "tests" / "lakes" / "version-1-examples", tmp_path / "lake"))
     answer = lake.query("device_time", run="tf2")
-    assert set(pick(answer, "outside_steps_ns")) == {None}
+    assert set(pick(answer, "wall_ns")) == {sum(pick(lake.query("step_times", run="tf2", warmup=1), "duration_ns"))}
     assert "--refresh" in answer.note
 
 
@@ -183,7 +185,5 @@ def test_the_causes_add_up_to_the_idle_time(tmp_path_factory, captures):
     explained = Counter()
     for run, device, ns in pick(lake.query("idle_time"), "run", "device", "idle_ns"):
         explained[run, device] += ns
-    idle = {
-        (run, device): ns for run, device, ns in pick(lake.query("device_activity"), "run", "device", "idle_ns") if ns
-    }
-    assert explained == idle
+    activity = pick(lake.query("device_activity", warmup=1), "run", "device", "idle_ns")
+    assert explained == {(run, device): ns for run, device, ns in activity if ns}

@@ -75,7 +75,7 @@ def test_reading_on_the_fly_reports_damage(cli, tmp_path):
 
 def test_queries_and_tables_can_be_looked_up_without_a_lake(cli):
     assert "top_costs" in cli("query", "--list").stdout
-    assert "FROM ops" in cli("query", "top_ops", "--show-sql").stdout
+    assert "FROM chosen_ops(" in cli("query", "top_ops", "--show-sql").stdout
     assert "cost_edges" in cli("tables").stdout
     assert {"name": "device", "type": "VARCHAR"}.items() <= json.loads(cli("tables", "ops", "--format", "json").stdout)[
         5

@@ -98,7 +98,7 @@ def test_a_semicolon_ends_a_statement_only_outside_quotes(text, wanted):
     [
         ("FROM cost_e|", ["cost_edges"]),
         ("SELECT SELF| FROM ops", ["self_ns"]),
-        ("SELECT s.is| FROM ops o JOIN steps AS s", ["is_superseded", "is_main", "is_inferred", "is_global_step"]),
+        ("SELECT s.is_s| FROM ops o JOIN steps AS s", ["is_superseded"]),
         ("SELECT o.is| FROM ops o JOIN steps AS s", []),
         ("SELECT bat| FROM runs", ['"batch size"']),
         ("FROM ops WHERE name = 'self|", []),

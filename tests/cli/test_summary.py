@@ -13,8 +13,8 @@ from rich.cells import cell_len
 import tfarrow
 from support.making import EXAMPLES, ROOT, numbered_step, op, save, step
 from tfarrow.analyses.catalog import named_query
-from tfarrow.analyses.findings.screen import Place, screen
-from tfarrow.analyses.findings.values import Query
+from tfarrow.screens.run_screen import Place, screen
+from tfarrow.sql.measuring import Choice
 
 HOSTILE = "\x1b[31m<b>$(touch x)`y` 'q' \"d\" \\ *\n字"
 
@@ -69,7 +69,7 @@ def test_a_crowded_summary_is_cut_to_the_screen_and_says_so(real_lake):
     summary = real_lake.summary("wide").runs[0]
     finding = real_lake.summary("pipeline").runs[0].findings[0]
     crowded = replace(summary, findings=(finding,) * 9, caveats=("字 " * 200,) * 9)
-    text = screen(crowded, Place("lake", names_the_run=True))
+    text = screen(crowded, Place("lake", names_the_run=True, choice=Choice()))
     assert_fits(text)
     assert re.search(r"And \d more \(pipeline\)", text)
     assert re.search(r"\(\d more notes left out\)", text)
@@ -107,7 +107,7 @@ def test_a_raw_file_gives_its_screen_or_its_findings_as_rows(cli, tmp_path):
     assert (tmp_path / "summary.txt").read_text() == cli("summary", "m.pb").stdout
     (row,) = json.loads(cli("summary", "m.pb", "--format", "json").stdout)
     assert (row["rank"], row["topic"], row["time_to_win_ns"], row["share"]) == (1, "idle", 90_000, 0.9)
-    assert row["command"] == "tfarrow query m.pb step_times"
+    assert row["command"] == "tfarrow query m.pb step_times --param warmup=1"
 
 
 def test_an_older_lake_is_summed_up_with_advice_to_refresh(cli, tmp_path):
@@ -137,7 +137,8 @@ def test_a_summary_does_not_import_pandas():
     assert not imports_pandas(f"import tfarrow; tfarrow.Lake({str(EXAMPLES / 'wide')!r}).summary()")
 
 
-def test_a_command_in_a_row_is_one_line():
-    assert Query("roofline", {"by": "line"}).command("a b", "c\n") == (
-        "tfarrow query 'a b' roofline --run $'c\\x0a' --param by=line"
-    )
+def test_a_command_in_a_row_is_one_line(lake):
+    lake.add(idle_step(), "a")
+    lake.add(idle_step(), "c\nd")
+    (row,) = lake.summary("c*").to_pylist()
+    assert "step_times --run $'c\\x0ad'" in row["command"]

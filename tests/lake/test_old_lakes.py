@@ -31,6 +31,7 @@ ANSWERED_BY_THE_FIRST_FORMAT = {
     "op_types": 2,
     "roofline": 4,
     "scope_time": 2,
+    "step_kinds": 2,
     "step_metrics": 1,
     "step_times": 1,
     "top_costs": 1,

@@ -24,7 +24,7 @@ def plain(monkeypatch):
 
 
 def assert_same_views(connection, lake):
-    for name in [*TABLES, *VIEWS]:
+    for name in [*TABLES, *(view.relation for view in VIEWS.values())]:
         sql = f"FROM {name} ORDER BY ALL"
         theirs, ours = connection.sql(sql).to_arrow_table(), lake.sql(sql).to_arrow()
         assert theirs.schema.equals(ours.schema), name

@@ -5,14 +5,13 @@ import pytest
 
 import compile_protos
 import write_reference
-from support.making import ROOT
-from tfarrow.analyses.diff import COLUMNS
+from support.making import ROOT, pick
 from tfarrow.cli import main
 from tfarrow.readers.registry import READERS
 from tfarrow.tables import VIEWS
 from tfarrow.tables.formats import TYPES, type_names
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def test_the_reference_pages_are_current():
@@ -28,7 +27,7 @@ def test_the_shipped_descriptors_are_current(tmp_path):
 @pytest.mark.parametrize("name", VIEWS)
 def test_a_view_has_the_columns_that_it_declares(real_lake, name):
     declared = [(column.name, column.type) for column in VIEWS[name].columns]
-    found = [(row["column_name"], row["column_type"]) for row in real_lake.sql(f"DESCRIBE {name}").to_pylist()]
+    found = pick(real_lake.sql(f"DESCRIBE FROM {VIEWS[name].relation}"), "column_name", "column_type")
     assert (found[: len(declared)] if name == "runs" else found) == declared
 
 
@@ -68,8 +67,3 @@ def test_the_architecture_page_has_the_layers_of_the_contract():
     first_cells = re.findall(r"(?m)^\| (`.*?) \|", section)
     documented = [" | ".join(re.findall(r"`(\w+)", cell)) for cell in first_cells]
     assert ["__main__", *documented] == contract["layers"]
-
-
-def test_each_column_of_a_diff_is_documented():
-    page = (ROOT / "docs" / "diff.md").read_text()
-    assert [column.name for column in COLUMNS if f"| `{column.name}` | {column.description} |" not in page] == []

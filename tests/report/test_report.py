@@ -10,6 +10,7 @@ from support.compiled import A100, dot, gpu, kernel, program
 from support.drawn import AWKWARD, add_run, allocating, column, panels_of, sentences_of, view_of
 from support.making import EXAMPLES, event_file, message, op, save, step, tagged
 from support.tracing import trace
+from tfarrow.analyses.diff.found import Found
 from tfarrow.report import budgets
 from tfarrow.report.sections.comparison import where_slower
 
@@ -48,8 +49,8 @@ def test_the_comparison_is_first_and_leads_with_its_verdict(compared):
     ],
 )
 def test_the_slower_ops_are_placed_in_the_model(layers, sentence):
-    rows = [{"level": "op", "verdict": "slower", "in_words": "slower", "layer": layer} for layer in layers]
-    rows[-1] |= {"verdict": "unsure", "in_words": "grew"}
+    rows = [{"level": "op", "found": Found.SLOWER, "layer": layer} for layer in layers]
+    rows[-1] |= {"found": Found.GREW}
     (found,) = where_slower(rows)
     assert "".join(found.parts) == sentence
 
@@ -112,7 +113,7 @@ def test_the_warm_up_is_left_out_unless_it_is_asked_for(lake, out, options, ops,
     lake.report(out, **options)
     assert column(view_of(out, "ops", "r"), "Self time") == ops
     assert column(view_of(out, "layers", "r"), "Time") == layers
-    assert ("The first step took 496 µs" in view_of(out, "by-step", "r")["note"]) is not bool(options)
+    assert len(view_of(out, "by-step", "r")["marks"]) == 5 - options.get("warmup", 1)
 
 
 def test_thinning_keeps_the_slowest_step_and_the_highest_peak(lake, out, tmp_path, monkeypatch):

@@ -20,6 +20,7 @@ PANELS = [
     "ops",
     "scopes",
     "devices",
+    "host-time",
     "collectives",
     "compiles",
     "program-memory",

@@ -8,7 +8,7 @@ import tfarrow
 from support.drawn import events_of
 from support.lakes import STEPS, parts
 from support.making import numbered_step, op, pick, rows, step
-from tfarrow.sql import database
+from tfarrow.sql import database, shared
 from tfarrow.upkeep import compaction
 
 
@@ -44,13 +44,20 @@ def add_steps(lake, run, us, numbers):
         lake.add(step(op("mm", "MatMul", start=10**6 * number, us=us + number)), run, step=number)
 
 
-@pytest.mark.parametrize("moment", range(1, 4))
-def test_diff_is_not_changed_by_steps_that_land_between_its_statements(lake, other, meanwhile, monkeypatch, moment):
+@pytest.mark.parametrize("moment", range(3))
+def test_diff_is_not_changed_by_steps_that_land_between_its_statements(lake, other, monkeypatch, moment):
     monkeypatch.setattr(compaction, "compact_lightly", lambda _: None)  # or it would start again, on the new commit
     add_steps(lake, "base", 1000, range(6))
     add_steps(lake, "candidate", 9000, range(6))
     undisturbed = lake.diff("base", "candidate")
-    meanwhile(lambda number: number == moment and add_steps(other, "base", 1000, range(6, 12)))
+    add_views, numbers = shared.add_views, count()
+
+    def interrupted(*arguments):
+        if next(numbers) == moment:
+            add_steps(other, "base", 1000, range(6, 12))
+        add_views(*arguments)
+
+    monkeypatch.setattr(shared, "add_views", interrupted)
     found = lake.diff("base", "candidate")
     assert rows(lake, "SELECT count(*) FROM steps WHERE run = 'base'") == [(12,)]
     assert found.to_pylist() == undisturbed.to_pylist()

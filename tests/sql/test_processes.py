@@ -91,9 +91,9 @@ def scalar(tag, step, value, at_us):
 def test_an_epochs_loss_never_joins_to_batches(lake):
     lake.add(recorded(training(20)), "run")
     lake.add(scalar("epoch_loss", 1, 0.5, 0), "run")
-    assert pick(lake.query("step_metrics"), "value") == [None] * 3
+    assert pick(lake.query("step_metrics"), "value") == [None] * 2
     answer = lake.query("step_metrics", tag="epoch_loss")
-    assert pick(answer, "value") == [None] * 3
+    assert pick(answer, "value") == [None] * 2
     assert "never joins" in answer.note
 
 
@@ -101,4 +101,4 @@ def test_a_batchs_loss_joins_by_time_where_the_numbers_count_within_an_epoch(lak
     lake.add(recorded(training(20, "Profiled batch")), "run")
     for step, at_us in ((1, -900), (41, 95), (42, 195), (43, 285), (44, 900)):
         lake.add(scalar("batch_loss", step, step, at_us), "run")
-    assert pick(lake.query("step_metrics"), "step", "value_step") == [(0, 41), (1, 42), (2, 43)]
+    assert pick(lake.query("step_metrics"), "step", "value_step") == [(1, 42), (2, 43)]

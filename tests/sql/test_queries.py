@@ -58,7 +58,7 @@ def test_step_spans_has_each_real_step_once(real_lake):
 
 
 def test_device_time_takes_the_union_of_overlapping_ops(two_steps):
-    found = pick(two_steps.query("device_time"), "kind", "self_ns", "busy_ns", "busy_share")
+    found = pick(two_steps.query("device_time", warmup=0), "kind", "self_ns", "busy_ns", "busy_share")
     assert found == [("host", 26000, 22000, 0.5), ("host", 2000, 2000, 2 / 44), ("kernel", 10000, 10000, 10 / 44)]
 
 

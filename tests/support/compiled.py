@@ -56,8 +56,15 @@ def program(*instructions, name="jit_f", program_id=1, stat="Hlo Proto"):
 
     entry = add_computation(instructions)
     module = {"name": name, "computations": computations, "entry_computation_id": entry}
-    serialized = message("HloProto", package="xla", hlo_module=module).SerializeToString()
-    held = plane("/host:metadata", line("", event(f"{name}({program_id})", shared={stat: serialized})))
+    return holding({program_id: message("HloProto", package="xla", hlo_module=module)}, stat)
+
+
+def holding(protos, stat="Hlo Proto"):
+    """The plane that holds these programs, which are given by their ids."""
+    events = (
+        event(f"{one.hlo_module.name}({id_})", shared={stat: one.SerializeToString()}) for id_, one in protos.items()
+    )
+    held = plane("/host:metadata", line("", *events))
     del held.lines[:]
     return held
 

@@ -1,14 +1,11 @@
 """Runs of several versions of a model, as `diff` has them once it has read a lake."""
 
-from itertools import count
-
 import numpy as np
 
 from tfarrow.analyses.diff import compare
-from tfarrow.analyses.diff.evidence import Evidence, Op, Run, Work
+from tfarrow.analyses.diff.evidence import Evidence, Op, OpWork, Run
 from tfarrow.analyses.diff.programs import StepFacts
-from tfarrow.analyses.diff.step_shapes import shapes_of
-from tfarrow.analyses.diff.work import WorkEvidence, compare_work
+from tfarrow.analyses.diff.work import compare_work
 from tfarrow.readers.common import layers
 
 JITTER = (0.99, 1, 1.01)
@@ -19,7 +16,7 @@ def dense(sizes, model="net", first=0):
     return {f"{model}/dense_{number}/MatMul": size for number, size in enumerate(sizes, first)}
 
 
-def evidence_of(runs, is_priced=True, pace=None):
+def evidence_of(runs, is_priced=True, pace=None, facts=None, unpriced=None):
     """`runs` has each run's steps by name. `pace` multiplies the times of some ops, by run and op.
 
     A call of a function never has a price.
@@ -27,7 +24,6 @@ def evidence_of(runs, is_priced=True, pace=None):
     names = sorted({name for steps in runs.values() for step in steps for name in step})
     types = [name.rpartition("/")[2] for name in names]
     ops = [Op("host", name, kind, *layers.of_op(name, kind)) for name, kind in zip(names, types, strict=True)]
-    step_ids = count()
 
     def run(name, steps):
         in_turn = list(dict.fromkeys(op for step in steps for op in step))
@@ -39,16 +35,14 @@ def evidence_of(runs, is_priced=True, pace=None):
             op_indices=np.array([names.index(op) for op in own]),
             self_ns=times,
             step_ns=np.nansum(times, axis=1).tolist(),
-            peak_bytes={},
-            is_whole_captures=False,
-            uses_warmup_step=False,
-            work=Work(
+            mean_ns=np.nansum(times, axis=0) / len(steps),
+            work=OpWork(
                 np.stack([sizes, sizes], axis=1)
                 * [1 if is_priced and "__inference" not in op else np.nan for op in own]
             ),
             start_ns=np.array([in_turn.index(op) for op in own]),
-            step_ids=[next(step_ids) for _ in steps],
-            peak_bytes_by_step={},
+            facts=[facts(step) if facts else StepFacts() for step in steps],
+            unpriced=(unpriced or {}).get(name, {}),
         )
 
     return Evidence(ops, {name: run(name, steps) for name, steps in runs.items()})
@@ -63,18 +57,20 @@ def by_time(base, candidate, by="op", is_priced=True, slowed=None, **options):
 
     evidence = evidence_of({run: [step] * 4 for run, step in enumerate(steps)}, is_priced, pace)
     runs = list(evidence.runs.values())
-    return compare(evidence, runs[:3], runs[3:], by, 0.05, **options)
+    return with_verdicts(compare(evidence, runs[:3], runs[3:], by, 0.05, **options))
 
 
 def by_work(base, candidate, threshold=0.02, facts=None, unpriced=None, older=(), by="layer"):
     """Compares one run of each list of steps. `facts` gives the `StepFacts` of a step."""
     steps = {f"older{n}": run for n, run in enumerate(older)} | {"base": base, "candidate": candidate}
-    ops = evidence_of(steps)
-    every_step = [step for run in steps.values() for step in run]
-    by_step = {step_id: facts(step) if facts else StepFacts() for step_id, step in enumerate(every_step)}
-    shapes = {name: shapes_of(run, by_step) for name, run in ops.runs.items()}
-    *base_runs, candidate_run = ops.runs.values()
-    return compare_work(WorkEvidence(ops, shapes, {}, unpriced or {}), base_runs, [candidate_run], threshold, by)
+    evidence = evidence_of(steps, facts=facts, unpriced=unpriced)
+    *base_runs, candidate_run = evidence.runs.values()
+    rows, notes = compare_work(evidence, base_runs, [candidate_run], threshold, by)
+    return with_verdicts(rows), notes
+
+
+def with_verdicts(rows):
+    return [row | {"verdict": row["found"].verdict} for row in rows]
 
 
 def changed(rows):

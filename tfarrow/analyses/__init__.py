@@ -3,5 +3,5 @@
 A question has a folder: `diff`, `critical_path`, `history` and `input_bottleneck`. The modules beside them are shared:
 
 - `catalog` finds a named query, `computed` makes one of a Python function, and `rows` moves rows in and out.
-- `sampling` says which steps stand for a run, `standards` how much noise to expect, and `inference` has the statistics.
+- `standards` says how much noise to expect, and `inference` has the statistics.
 """

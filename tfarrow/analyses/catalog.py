@@ -32,7 +32,7 @@ def _in_sql() -> dict[str, NamedQuery]:
 def _computed() -> dict[str, NamedQuery]:
     # Imported here, so that a query in plain SQL starts without them.
     from tfarrow.analyses import critical_path, history, input_bottleneck
-    from tfarrow.analyses.devices import collectives, idle_time
+    from tfarrow.analyses.devices import collectives, host_time, idle_time
 
-    modules = collectives, critical_path, history, idle_time, input_bottleneck
+    modules = collectives, critical_path, history, host_time, idle_time, input_bottleneck
     return {module.QUERY.name: module.QUERY for module in modules}

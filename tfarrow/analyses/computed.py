@@ -9,10 +9,9 @@ from typing import Any
 
 from tfarrow.analyses.rows import Row, result_of
 from tfarrow.sql.database import Database
-from tfarrow.sql.named_queries import NamedQuery, Parameter, header_entry
+from tfarrow.sql.named_queries import NamedQuery, Parameter, header_entry, parameter_entries
 from tfarrow.sql.result import Result
 from tfarrow.tables.declaration import Column
-from tfarrow.tables.quoting import literal
 
 
 @dataclass(frozen=True)
@@ -46,14 +45,12 @@ def computed_query(
     reads: Sequence[str],
 ) -> ComputedQuery:
     """Makes a query that is named after its function, and documents itself as a file in queries/ does."""
-    header = [
-        summary,
-        details,
-        *(f"param {name} = {literal(one.default)}: {one.description}" for name, one in parameters.items()),
+    ending = [
         *(f"column {column.name}: {column.description}" for column in columns),
         f"empty: {when_empty}",
         f"{compute.__module__} computes this in Python, from the rows of the statements below.",
     ]
+    header = [*map(header_entry, (summary, details)), *parameter_entries(parameters), *map(header_entry, ending)]
     statements = [f"\n{textwrap.dedent(statement).strip()};" for statement in reads]
     return ComputedQuery(
         name=compute.__name__,
@@ -62,7 +59,7 @@ def computed_query(
         parameters=parameters,
         columns={column.name: column.description for column in columns},
         when_empty=when_empty,
-        sql="\n".join([*map(header_entry, header), *statements]) + "\n",
+        sql="\n".join([*header, *statements]) + "\n",
         declared_columns=columns,
         compute=compute,
     )

@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from tfarrow.cli.options import example, output_options
+from tfarrow.cli.options import example, output_options, step_kind_option, warmup_option
 from tfarrow.cli.printing import format_of, output_file, print_note, reporting_input_problems, show
 from tfarrow.cli.status import BAD_RESULT
 
@@ -55,7 +55,8 @@ def _fraction(_: click.Context, parameter: click.Parameter, text: str | None) ->
     help="An op's time counts only if its change is this much of a step. Default: 1%.",
 )
 @click.option("--last", type=click.IntRange(1), metavar="N", help="Take only the newest N runs of the base.")
-@click.option("--warmup", type=click.IntRange(0), default=1, help="First steps to drop from each run. Default: 1.")
+@warmup_option
+@step_kind_option
 @click.option("--all", "everything", is_flag=True, help="Every row and column, also in a table or Markdown.")
 @output_options
 def diff(
@@ -68,6 +69,7 @@ def diff(
     min_share: float,
     last: int | None,
     warmup: int,
+    step_kind: str | None,
     everything: bool,
     format: str | None,
     output: str | None,
@@ -78,14 +80,22 @@ def diff(
     BASE and CANDIDATE are each a name, a glob or KEY=VALUE. The exit status is 1 if something is slower, or does
     more work.
     """
-    from tfarrow.analyses.diff.summary import as_comment, summarize
     from tfarrow.api import Lake
     from tfarrow.render.table import as_table
+    from tfarrow.screens.comparison import as_comment, summarize
 
     format = format or format_of(output)
     with reporting_input_problems():
         result = Lake(lake).diff(
-            base, candidate, by=by, threshold=threshold, warmup=warmup, measure=measure, min_share=min_share, last=last
+            base,
+            candidate,
+            by=by,
+            threshold=threshold,
+            warmup=warmup,
+            step_kind=step_kind,
+            measure=measure,
+            min_share=min_share,
+            last=last,
         )
         if everything or exact or format not in ("table", "markdown"):
             show(result, format, output, exact)
@@ -96,7 +106,7 @@ def diff(
             width = shutil.get_terminal_size().columns if output is None and sys.stdout.isatty() else None
             _write(f"{as_table(table, width=width)}\n\n{headline}\n", output)
             print_note(result)
-    if "slower" in result.to_arrow()["verdict"].to_pylist():
+    if result.is_regression:
         raise click.exceptions.Exit(BAD_RESULT)
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import click
 
-from tfarrow.cli.options import example, run_option
+from tfarrow.cli.options import example, run_option, step_kind_option, warmup_option
 from tfarrow.cli.printing import reporting_input_problems
 from tfarrow.render.cells import printable, size
 
@@ -20,9 +20,16 @@ from tfarrow.render.cells import printable, size
 @run_option
 @click.option("--base", multiple=True, help="Runs to compare against, picked as with --run.")
 @click.option("--candidate", multiple=True, help="Runs to compare with the base, picked as with --run.")
-@click.option("--warmup", type=click.IntRange(0), default=1, help="First steps to leave out of each run. Default: 1.")
+@warmup_option
+@step_kind_option
 def report(
-    lake: str, output: str, run: tuple[str, ...], base: tuple[str, ...], candidate: tuple[str, ...], warmup: int
+    lake: str,
+    output: str,
+    run: tuple[str, ...],
+    base: tuple[str, ...],
+    candidate: tuple[str, ...],
+    warmup: int,
+    step_kind: str | None,
 ) -> None:
     """Write an HTML report that opens with no network.
 
@@ -31,7 +38,9 @@ def report(
     from tfarrow.api import Lake
 
     with reporting_input_problems(), suppress(BrokenPipeError):
-        Lake(lake).report(output, run or None, base=base or None, candidate=candidate or None, warmup=warmup)
+        Lake(lake).report(
+            output, run or None, base=base or None, candidate=candidate or None, warmup=warmup, step_kind=step_kind
+        )
         click.echo(f"Wrote {_described(output)}.", err=True)
 
 

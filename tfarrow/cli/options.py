@@ -53,4 +53,10 @@ def output_options(command: Any) -> Any:
     return command
 
 
+warmup_option = click.option(
+    "--warmup", type=click.IntRange(0), default=1, help="First steps of each capture to leave out. Default: 1."
+)
+step_kind_option = click.option(
+    "--step-kind", metavar="GLOB", help="Measure this kind of step in place of the main one. See the query step_kinds."
+)
 run_option = click.option("--run", multiple=True, help="Only these runs: a name, a glob or KEY=VALUE. May be repeated.")

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 
 import click
 
-from tfarrow.cli.options import example, output_options, pairs_option, run_option
+from tfarrow.cli.options import example, output_options, pairs_option, run_option, step_kind_option
 from tfarrow.cli.printing import reporting_input_problems, show
 from tfarrow.cli.tables import query_list
 from tfarrow.errors import UsageError
@@ -94,6 +94,7 @@ class _QueryCommand(click.Command):
 @click.argument("lake", required=False)
 @click.argument("name", required=False)
 @run_option
+@step_kind_option
 @pairs_option("--param", "parameters", "A parameter of the query.")
 @click.option("--list", "list_them", is_flag=True, help="List the queries.")
 @click.option("--show-sql", is_flag=True, help="Print the query's SQL and what each column means.")
@@ -102,6 +103,7 @@ def query(
     lake: str | None,
     name: str | None,
     run: tuple[str, ...],
+    step_kind: str | None,
     parameters: dict[str, str],
     list_them: bool,
     show_sql: bool,
@@ -120,6 +122,8 @@ def query(
         from tfarrow.api import Lake
 
         runs = list(run)
+        if step_kind is not None and parameters.setdefault("step_kind", step_kind) != step_kind:
+            raise UsageError("Give the kind of step with --step-kind or with --param, not both.")
         if "run" in parameters:
             runs.append(parameters.pop("run"))
         with reporting_input_problems():

@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from tfarrow.cli.options import example, output_options, run_option
+from tfarrow.cli.options import example, output_options, run_option, step_kind_option, warmup_option
 from tfarrow.cli.printing import format_of, output_file, reporting_input_problems, show
 
 _NARROWEST = 80
@@ -16,20 +16,29 @@ _NARROWEST = 80
 @click.command(epilog=example("tfarrow summary logs/", "tfarrow summary lake --run baseline"))
 @click.argument("lake")
 @run_option
-@click.option("--warmup", type=click.IntRange(min=0), default=1, show_default=True, help="First steps to leave out.")
+@warmup_option
+@step_kind_option
 @output_options
-def summary(lake: str, run: tuple[str, ...], warmup: int, format: str | None, output: str | None, exact: bool) -> None:
+def summary(
+    lake: str,
+    run: tuple[str, ...],
+    warmup: int,
+    step_kind: str | None,
+    format: str | None,
+    output: str | None,
+    exact: bool,
+) -> None:
     """Say where a run's time and memory go, and what to do first.
 
     Each chosen run gets one screen, and by default that is the latest run. LAKE may be a profile or a log directory.
     Any format but table, and --exact, give the findings as rows.
     """
-    from tfarrow.analyses.findings.screen import WIDTH
     from tfarrow.api import Lake
+    from tfarrow.screens.run_screen import WIDTH
 
     format = format or format_of(output)
     with reporting_input_problems():
-        result = Lake(lake).summary(run or None, warmup=warmup)
+        result = Lake(lake).summary(run or None, warmup=warmup, step_kind=step_kind)
         if format != "table" or exact:
             show(result, format, output, exact)
         elif output is not None:

@@ -40,7 +40,7 @@ def tables(table: str | None, **output: Any) -> None:
         heading = ""
         rows = {
             "name": list(declared),
-            "kind": ["view" if name in VIEWS else "table" for name in declared],
+            "kind": [VIEWS[name].sort if name in VIEWS else "table" for name in declared],
             "description": [one.description for one in declared.values()],
         }
     elif found := declared.get(table.lower()):

@@ -67,4 +67,5 @@ def _select_files(table: Table) -> str:
 
 def _create(declared: Table | View, select: str) -> str:
     comment = textwrap.fill(declared.description, _COMMENT_WIDTH, initial_indent="-- ", subsequent_indent="-- ")
-    return f"\n{comment}\nCREATE OR REPLACE VIEW {declared.name} AS\n{select.strip()};\n"
+    declaration = declared.declaration if isinstance(declared, View) else f"VIEW {declared.name} AS"
+    return f"\n{comment}\nCREATE OR REPLACE {declaration}\n{select.strip()};\n"

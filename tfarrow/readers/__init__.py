@@ -5,7 +5,7 @@
 
 # Raise this when a reader's rows change, so that `convert --refresh` reads old sources again. Until then, a test fails
 # against row_digests.json.
-VERSION = 4
+VERSION = 5
 
 # The tables whose rows each version changed. An answer that reads one of them says when its sources are older.
 CHANGED_TABLES: dict[int, set[str]] = {
@@ -15,6 +15,7 @@ CHANGED_TABLES: dict[int, set[str]] = {
         *("trace_events", "trace_steps", "trace_compiles", "busy_times", "device_activities", "profiles", "problems"),
         *("hlo_modules", "hlo_instructions", "hlo_memory", "hlo_peak_buffers", "node_stats", "model_nodes"),
     },
+    5: {"trace_steps", "profiles", "trace_events", "trace_stats", "trace_compiles", "busy_times", "device_activities"},
 }
 # Where a version changed the rows of only some types of source, those types.
 CHANGED_TYPES: dict[int, set[str]] = {3: {"XSpace", "TraceJson"}}

@@ -50,3 +50,8 @@ def short_lines(places: Collection[str]) -> dict[str, str]:
     split = {place: place.rpartition(":") for place in places}
     files = short_paths({file for file, _, _ in split.values()})
     return {place: f"{files[file]}:{line}" for place, (file, _, line) in split.items()}
+
+
+def listed(phrases: Sequence[str]) -> str:
+    """As in `a, b and c`."""
+    return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))

@@ -9,49 +9,29 @@ from itertools import groupby
 from typing import Any
 
 from tfarrow.analyses.catalog import named_query
-from tfarrow.analyses.sampling import LEFT_OUT_STEPS
 from tfarrow.render.cells import printable
 from tfarrow.render.shell import quoted
+from tfarrow.sql.measuring import CHOSEN, Choice
 from tfarrow.tables.quoting import literal
 
 LAKE = "LAKE"  # stands for the lake's path, which a report does not give away
 NO_LIMIT = 1_000_000_000  # for a named query's own limit, where the report counts the rows and then cuts them itself
 
-# Within a statement, each of these stands in for the view of its name, less the steps that are left out.
-_WITHOUT_WARM_UP = {
-    "ops": "FROM main.step_ops ANTI JOIN left_out USING (step_id)",
-    "step_ops": "FROM main.step_ops ANTI JOIN left_out USING (step_id)",
-    # layer_time would take a step with the index 1 for a further warm-up.
-    "step_spans": (
-        "SELECT * REPLACE (main_index + 1 AS main_index) FROM main.step_spans ANTI JOIN left_out USING (step_id)"
-    ),
-    # A trace is one profile for all its steps, so it stays.
-    "unique_profiles": "FROM main.unique_profiles ANTI JOIN (FROM left_out WHERE NOT is_trace) USING (profile_id)",
-}
 
-
-def of_named_query(name: str, **parameters: Any) -> str:
+def of_named_query(name: str, choice: Choice, **parameters: Any) -> str:
     """A named query's SQL with its parameters filled in. Its comments go, since a shell would run their backticks."""
     query = named_query(name)
-    values = query.bind(parameters)
+    values = query.bind(parameters | choice.parameters if "step_kind" in query.parameters else parameters)
     body = re.sub(r"(?m) +-- .*$", "", query.statements).strip().removesuffix(";")
-    return re.sub(r"\$(\w+)", lambda match: literal(values[match[1]]) if match[1] in values else match[0], body)
+    return re.sub(r"\$(\w+)", lambda match: _visible(values[match[1]]) if match[1] in values else match[0], body)
 
 
-def as_answer(sql: str, warmup: int | None) -> str:
-    """A WITH clause that calls the statement's rows `answer`.
-
-    Given a number of warm-up steps, the statement sees neither those nor steps of another kind, such as evaluation.
-    It can still reach them through the schema's name, as in `main.step_spans`.
-    """
-    clauses = []
-    if warmup is not None:
-        clauses.append(f"left_out AS (\n{LEFT_OUT_STEPS.replace('$warmup::BIGINT', str(warmup))}\n)")
-        for view, rows in _WITHOUT_WARM_UP.items():
-            if re.search(rf"\b(FROM|JOIN) {view}\b", sql):
-                clauses.append(f"{view} AS NOT MATERIALIZED (\n    {rows}\n)")
-    clauses.append(f"answer AS (\n{textwrap.indent(sql, '    ')}\n)")
-    return f"WITH {', '.join(clauses)}\n"
+def as_answer(sql: str, choice: Choice) -> str:
+    """A WITH clause that calls the statement's rows `answer`. The choice of steps takes the place of `CHOSEN`."""
+    arguments = ", ".join(
+        f"{name} := {_visible(value)}" for name, value in choice.parameters.items() if value is not None
+    )
+    return f"WITH answer AS (\n{textwrap.indent(sql, '    ').replace(CHOSEN, arguments)}\n)\n"
 
 
 def equal_to(values: Mapping[str, Any]) -> str:
@@ -67,6 +47,10 @@ def run_among(runs: Sequence[str]) -> str:
 def command(verb: str, *arguments: str, options: Sequence[tuple[str, object]] = ()) -> str:
     flags = [f"--{name} {quoted(str(value))}" for name, value in options]
     return " ".join(["tfarrow", verb, LAKE, *map(quoted, arguments), *flags])
+
+
+def options_of(choice: Choice) -> list[tuple[str, object]]:
+    return [(name.replace("_", "-"), value) for name, value in choice.parameters.items() if value is not None]
 
 
 def _visible(value: Any) -> str:

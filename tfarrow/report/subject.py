@@ -12,11 +12,13 @@ from tfarrow.analyses.catalog import named_query
 from tfarrow.analyses.rows import fetch
 from tfarrow.errors import QueryError
 from tfarrow.render import advice
+from tfarrow.render.cells import printable
 from tfarrow.report import budgets, statements
 from tfarrow.report.answers import Answer
 from tfarrow.report.content import Origin, Row
 from tfarrow.sql import frameworks
 from tfarrow.sql.database import Database
+from tfarrow.sql.measuring import CHOSEN, Choice
 from tfarrow.sql.selection import Runs, as_list
 from tfarrow.sql.shared import SharedDatabase
 
@@ -29,18 +31,18 @@ KINDS = {
     "transfer": "network transfers",
 }
 
-_KEPT_VIEWS = ("unique_profiles", "trace_hosts", "steps", "step_spans")
 _SIDES_IN_TURN = ("candidate", "base", None)
-_RUNS = """\
-SELECT runs.* REPLACE (steady.median_ns AS median_step_ns)
+_RUNS = f"""\
+SELECT runs.* REPLACE (measured.median_ns AS median_step_ns)
 FROM runs LEFT JOIN (
-    SELECT run, median(duration_ns)::BIGINT AS median_ns FROM step_spans WHERE is_main GROUP BY run
-) AS steady USING (run)"""
+    SELECT run, median(duration_ns)::BIGINT AS median_ns FROM measured_steps({CHOSEN})
+    WHERE NOT is_whole_capture GROUP BY run
+) AS measured USING (run)"""
 
 
 class Subject:
-    def __init__(self, database: Database, title: str, run: Runs, base: Runs, candidate: Runs, warmup: int) -> None:
-        self.title, self.warmup = title, warmup
+    def __init__(self, database: Database, title: str, run: Runs, base: Runs, candidate: Runs, choice: Choice) -> None:
+        self.title, self.choice = title, choice
         self.base, self.candidate = _listed(base), _listed(candidate)
         is_whole_lake = run is None and base is None
         self.database = database.only(None if is_whole_lake else [*_listed(run), *self.base, *self.candidate])
@@ -49,12 +51,13 @@ class Subject:
             **dict.fromkeys(database.select(self.base), "base"),
             **dict.fromkeys(database.select(self.candidate), "candidate"),
         }
+        choice.require_steps(self.database)
         self.runs = self.ask_across_runs(_RUNS, order="started_at DESC NULLS LAST, run DESC")
         if not self.runs.rows:
             raise QueryError("There are no runs to report on.")
         self.newest_first: list[str] = [row["run"] for row in self.runs.rows]
         self.detailed = _runs_to_detail(self.runs.rows, self.sides)  # the page opens on the first
-        self.detailed_database = SharedDatabase(self.database.only(self.detailed), _KEPT_VIEWS)
+        self.detailed_database = SharedDatabase(self.database.only(self.detailed))
 
     def close(self) -> None:
         self.detailed_database.close()
@@ -66,11 +69,16 @@ class Subject:
     @property
     def steps_counted(self) -> str:
         """For a caption."""
-        return "Warm-up and evaluation steps are left out." if self.warmup else "Evaluation steps are left out."
+        kinds = "the main kind" if self.choice.step_kind is None else f"the kind {printable(self.choice.step_kind)}"
+        return f"Only steps of {kinds} count{', after warm-up' if self.choice.warmup else ''}."
+
+    def sql_of(self, name: str, **parameters: Any) -> str:
+        """A named query's SQL, for the report's steps."""
+        return statements.of_named_query(name, self.choice, **parameters)
 
     def ask_across_runs(self, sql: str, order: str) -> Answer:
-        """Asks about every run of the report at once, without the warm-up."""
-        shared = f"{statements.as_answer(sql, self.warmup)}SELECT * FROM answer"
+        """Asks about every run of the report at once."""
+        shared = f"{statements.as_answer(sql, self.choice)}SELECT * FROM answer"
         rows = fetch(self.database, f"{shared} ORDER BY {order}")
         return Answer(rows, len(rows), Origin(shared, f"{self._scope}\nORDER BY {order}"))
 
@@ -81,7 +89,6 @@ class Subject:
         *,
         by: Sequence[str] = (),
         limit: int = statements.NO_LIMIT,
-        all_steps: bool = False,
         only: str = "true",
         needs: str | None = None,
     ) -> list[Answer]:
@@ -93,7 +100,7 @@ class Subject:
         if self._lacks(needs):
             return []
         keys = ["run", *by]
-        clause = statements.as_answer(sql, None if all_steps else self.warmup)
+        clause = statements.as_answer(sql, self.choice)
         rows = fetch(
             self.detailed_database,
             f"""{clause}SELECT *, count(*) OVER one_view AS rows_in_all FROM answer WHERE {only}
@@ -110,15 +117,12 @@ class Subject:
         return answers
 
     def compute(self, name: str, limit: int = statements.NO_LIMIT, needs: str | None = None) -> list[Answer]:
-        """Gives each detailed run's answer to a query that is computed in Python, with its command.
-
-        The warm-up is left out if the query can do that.
-        """
+        """Gives each detailed run's answer to a query that is computed in Python, with its command."""
         query = named_query(name)
         if self._lacks(needs):
             return []
-        parameters = {"warmup": self.warmup} if "warmup" in query.parameters else {}
-        options = [("param", f"{key}={value}") for key, value in parameters.items()]
+        parameters = self.choice.parameters if "step_kind" in query.parameters else {}
+        options = [("param", f"{key}={value}") for key, value in parameters.items() if value is not None]
         answers = []
         for (run,), rows in grouped(query.rows(self.detailed_database, parameters).to_pylist(), "run").items():
             command = statements.command("query", name, options=[("run", run), *options])

@@ -8,16 +8,14 @@ from importlib.util import find_spec
 from tfarrow.errors import UsageError
 from tfarrow.render.files import replacing
 from tfarrow.sql.database import Database
-from tfarrow.sql.named_queries import BIGINT_END
+from tfarrow.sql.measuring import Choice
 from tfarrow.sql.selection import Runs
 
 
-def check_request(base: Runs, candidate: Runs, warmup: int) -> None:
+def check_request(base: Runs, candidate: Runs) -> None:
     """Refuses what cannot work, before any time is spent on the lake."""
     if (base is None) != (candidate is None):
         raise UsageError("A comparison needs both a base and a candidate.")
-    if not isinstance(warmup, int) or not 0 <= warmup < BIGINT_END:
-        raise UsageError(f"The number of warm-up steps must be 0 or more, not {warmup}.")
     if not (find_spec("altair") and find_spec("vl_convert")):
         raise UsageError(
             "A report needs Altair and vl-convert, which are tfarrow's extra `report`. "
@@ -26,12 +24,12 @@ def check_request(base: Runs, candidate: Runs, warmup: int) -> None:
 
 
 def write_report(
-    database: Database, path: str, title: str, run: Runs, base: Runs, candidate: Runs, warmup: int
+    database: Database, path: str, title: str, run: Runs, base: Runs, candidate: Runs, choice: Choice
 ) -> None:
     from tfarrow.report.page import page  # it needs Altair, which is optional and slow to import
     from tfarrow.report.subject import Subject
 
-    with replacing(path) as draft, closing(Subject(database, title, run, base, candidate, warmup)) as subject:
+    with replacing(path) as draft, closing(Subject(database, title, run, base, candidate, choice)) as subject:
         html = page(subject)
         with open(draft, "w", encoding="utf-8", newline="") as file:
             file.write(html)

@@ -15,6 +15,7 @@ from tfarrow.lake import catalog
 from tfarrow.lake.folder import Folder
 from tfarrow.lake.label_columns import runs_with_labels
 from tfarrow.lake.manifest import Part, State
+from tfarrow.sql.cancelling import cancellably
 from tfarrow.tables import TABLES, VIEWS, Table, arrow
 from tfarrow.tables.declaration import DOUBLE, FLOAT
 from tfarrow.tables.quoting import identifier, literal
@@ -22,14 +23,16 @@ from tfarrow.tables.run_views import RUNS
 
 # A statement with one of these may ask about any table without naming it.
 _LISTS_TABLES = re.compile(r"\b(show|pragma|export|query|query_table|information_schema|(duckdb|pg|sqlite)_\w+)\b")
+# These have few rows, and the views above them read them so often that planning would take longer than the answer.
+ALWAYS_KEPT = ("captured_steps", "step_slices", "device_lanes")
 
 
 def connect(
     folder: Folder, state: State, runs: Collection[str] | None = None, sql: str | None = None
 ) -> duckdb.DuckDBPyConnection:
     """Opens a connection in which `runs` hides all others. Given `sql`, it has only the views which that can need."""
-    connection = open_connection()
-    add_views(connection, folder, state, runs, names_needed_by(sql))
+    connection, kept = open_connection(), () if _needs_all(sql) else ALWAYS_KEPT
+    cancellably(connection, lambda: add_views(connection, folder, state, runs, names_needed_by(sql), kept))
     return connection
 
 
@@ -47,19 +50,28 @@ def add_views(
     state: State,
     runs: Collection[str] | None,
     names: Collection[str],
+    kept: Collection[str],
 ) -> None:
-    """Whatever these tables and views read must be among them, or be there already."""
+    """Whatever these tables and views read must be among them, or be there already. Those in `kept` are read now."""
     tables = _Tables(connection, folder, state, runs)
     for table in TABLES.values():
         if table.name in names:
             connection.execute(f"CREATE VIEW {table.name} AS {tables.select(table)}")
     for view in VIEWS.values():
         if view.name in names:
-            connection.execute(f"CREATE VIEW {view.name} AS {runs_with_labels(state) if view is RUNS else view.sql}")
+            sql = runs_with_labels(state) if view is RUNS else view.sql
+            if view.name in kept:
+                connection.execute(f"CREATE SCHEMA IF NOT EXISTS kept; CREATE TABLE kept.rows_of_{view.name} AS {sql}")
+                sql = f"FROM kept.rows_of_{view.name}"
+            connection.execute(f"CREATE {view.declaration} {sql}")
+
+
+def _needs_all(sql: str | None) -> bool:
+    return sql is None or _LISTS_TABLES.search(sql.lower()) is not None
 
 
 def names_needed_by(sql: str | None) -> set[str]:
-    return {*TABLES, *VIEWS} if sql is None or _LISTS_TABLES.search(sql.lower()) else names_read_by(sql)
+    return {*TABLES, *VIEWS} if sql is None or _needs_all(sql) else names_read_by(sql)
 
 
 def names_read_by(sql: str) -> set[str]:

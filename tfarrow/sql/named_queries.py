@@ -3,6 +3,7 @@
 -- One line that sums it up.
 -- Any further lines.
 -- param NAME = DEFAULT: What it does. Without a default it must be given, and NULL is a default too.
+-- steps: One of the keys of `STEP_PARAMETERS`. It stands for the parameters `warmup` and `step_kind`.
 -- column NAME: What it holds. An entry goes on
 --   in indented lines.
 -- without NAME: A note for when that column is null in every row of a run. Only the first that applies is given.
@@ -25,18 +26,21 @@ from tfarrow.errors import QueryError
 from tfarrow.render import advice
 from tfarrow.render.words import some_named
 from tfarrow.sql.database import Database
+from tfarrow.sql.measuring import BIGINT_END, Caveat, Choice
 from tfarrow.sql.result import Result
+from tfarrow.tables.declaration import DEFAULT_WARMUP
+from tfarrow.tables.quoting import literal
 
-# The range of DuckDB's BIGINT, whose end is not part of it.
-BIGINT_MIN, BIGINT_END = -(2**63), 2**63
+BIGINT_MIN = -BIGINT_END
 
 _HEADER_WIDTH = 120
 _CONTINUATION = re.compile(r"\n--   +")
 _COMMENT = re.compile(r"^-- (.*)", re.MULTILINE)
 _COMMENT_LINE = re.compile(r"^ *-- .*\n", re.MULTILINE)
-_FIRST_ENTRY = re.compile(r"^-- (?:param|column) ", re.MULTILINE)
+_FIRST_ENTRY = re.compile(r"^-- (?:param|steps:|column) ", re.MULTILINE)
 _PARAMETER = re.compile(r"^-- param (?P<name>\w+)(?: = (?P<default>\S+))?: (?P<description>.*)", re.MULTILINE)
 _COLUMN = re.compile(r"^-- column (\w+): (.*)", re.MULTILINE)
+_STEPS = re.compile(r"^-- steps: (.*)", re.MULTILINE)
 _WITHOUT = re.compile(r"^-- without (\w+): (.*)", re.MULTILINE)
 _EMPTY = re.compile(r"^-- empty: (.*(?:\n--   .*)*)", re.MULTILINE)
 _NUMBER_TYPES = {"BIGINT": int, "INTEGER": int, "DOUBLE": float}
@@ -49,6 +53,25 @@ class Parameter:
     required: bool = False
     type: Callable[[str], Any] = str
     at_least: float = BIGINT_MIN
+
+
+_WARMUP = Parameter("First steps of each capture to leave out.", DEFAULT_WARMUP, type=int, at_least=0)
+_STEP_KIND = Parameter("Measure the steps of this kind, a name or a glob, in place of the main ones.", None)
+STEP_PARAMETERS = {
+    "measured": {"warmup": _WARMUP, "step_kind": _STEP_KIND},
+    "measured, of every kind": {"warmup": _WARMUP, "step_kind": Parameter("Only this kind, a name or a glob.", None)},
+    "the whole capture": {
+        "warmup": Parameter(
+            "Only the measured steps, after so many first ones. By default all that was captured counts.",
+            None,
+            type=int,
+            at_least=0,
+        ),
+        "step_kind": Parameter("Only the measured steps of this kind, a name or a glob.", None),
+    },
+}
+# An answer's rows do not show these.
+_NOTED_CAVEATS = (Caveat.OTHER_PROGRAMS, Caveat.OLDER_READER)
 
 
 @dataclass(frozen=True)
@@ -71,13 +94,24 @@ class NamedQuery:
 
     def run(self, database: Database, parameters: Mapping[str, Any]) -> Result:
         """Answers the question. If there are no rows, the result's note says why, for the runs' framework."""
+        choice = self._choice(self.bind(parameters))
+        if choice:
+            choice.require_steps(database)
         result = self.rows(database, parameters)
         if not len(result) and not result.note:
             result.note = self.when_empty
         elif not result.note:
             result.note = self._note_on_missing_column(result)
         result.note = database.advised(result.note)
+        if choice and (notes := choice.notes(database, _NOTED_CAVEATS)):
+            result.note = " ".join([*notes, result.note]).rstrip()
         return database.note_older_readers(result, self.statements)
+
+    @staticmethod
+    def _choice(values: Mapping[str, Any]) -> Choice | None:
+        """None if the answer is of the whole capture."""
+        given = {name: values[name] for name in STEP_PARAMETERS["measured"] if values.get(name) is not None}
+        return Choice(**given) if given else None
 
     def rows(self, database: Database, parameters: Mapping[str, Any]) -> Result:
         """As `run`, without the work of explaining what the answer lacks."""
@@ -135,17 +169,26 @@ def parse(name: str, text: str) -> NamedQuery:
         raise ValueError(f"{name}.sql has no `-- empty:` line.")
     when_empty = _CONTINUATION.sub(" ", empty[1]).format_map(advice.by_name())
     header = _CONTINUATION.sub(" ", text[: empty.start()])
+    steps = _STEPS.search(text)
+    of_steps = STEP_PARAMETERS[steps[1]] if steps else {}
+    text = _STEPS.sub(lambda _: "\n".join(parameter_entries(of_steps)), text)
     summary, *details = _COMMENT.findall(_FIRST_ENTRY.split(header)[0])
     return NamedQuery(
         name,
         summary=summary,
         details=" ".join(details),
-        parameters={entry["name"]: _parameter(entry, text) for entry in _PARAMETER.finditer(header)},
+        parameters={entry["name"]: _parameter(entry, text) for entry in _PARAMETER.finditer(header)} | of_steps,
         columns=dict(_COLUMN.findall(header)),
         when_empty=when_empty,
         when_without=dict(_WITHOUT.findall(header)),
         sql=text.replace(empty[0], header_entry(f"empty: {when_empty}")),
     )
+
+
+def parameter_entries(parameters: Mapping[str, Parameter]) -> list[str]:
+    return [
+        header_entry(f"param {name} = {literal(one.default)}: {one.description}") for name, one in parameters.items()
+    ]
 
 
 def header_entry(text: str) -> str:
@@ -168,9 +211,9 @@ def _parameter(entry: re.Match[str], sql: str) -> Parameter:
     )
 
 
-def _default(literal: str | None) -> str | float | None:
-    if literal is None or literal == "NULL":
+def _default(text: str | None) -> str | float | None:
+    if text is None or text == "NULL":
         return None
-    if literal.startswith("'"):
-        return literal.strip("'")
-    return float(literal) if "." in literal else int(literal)
+    if text.startswith("'"):
+        return text.strip("'")
+    return float(text) if "." in text else int(text)

@@ -5,12 +5,16 @@ from tfarrow.tables import (
     context,
     cost_graph,
     cost_views,
+    device_steps,
     device_views,
     graph,
     hlo,
     input_views,
+    measured_steps,
     model,
+    op_times,
     peak_views,
+    queue_views,
     run_views,
     step_stats,
     step_views,
@@ -26,9 +30,13 @@ TABLES = {
     for declared in vars(module).values()
     if isinstance(declared, Table)
 }
+# Each reads only those before it.
 VIEWS = {
     declared.name: declared
-    for module in (views, step_views, device_views, run_views, cost_views, input_views, peak_views)
+    for module in (
+        *(views, step_views, measured_steps, op_times, input_views, queue_views, device_steps),
+        *(device_views, run_views, cost_views, peak_views),
+    )
     for declared in vars(module).values()
     if isinstance(declared, View)
 }

@@ -60,6 +60,9 @@ PROFILES = Table(
         optional("status_error_message", TEXT, "Its error text."),
         optional("host_rank", INT32, "Ranks equally rich copies of a trace: the higher, the surer its host's name."),
         optional("process_id", INT64, "For a trace, the id of the process that recorded it, if it says."),
+        optional(
+            "work_fingerprint", INT64, "Hash of the work in a StepStats, or of that outside the steps of a trace."
+        ),
     ],
 )
 

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 # Types are spelled as DuckDB spells them.
 TEXT, BYTES, BOOL, TIME = "VARCHAR", "BLOB", "BOOLEAN", "TIMESTAMP"
 INT32, INT64, UINT64, FLOAT, DOUBLE = "INTEGER", "BIGINT", "UBIGINT", "FLOAT", "DOUBLE"
+
+DEFAULT_WARMUP = 1  # the first steps of each capture that are not measured
 
 
 def list_of(item: str) -> str:
@@ -47,6 +50,31 @@ class View:
     description: str
     columns: Sequence[Column]
     sql: str
+    sort: ClassVar[str] = "view"
+
+    @property
+    def relation(self) -> str:
+        """How a statement names it."""
+        return self.name
+
+    @property
+    def declaration(self) -> str:
+        """What follows CREATE, up to its SQL."""
+        return f"VIEW {self.name} AS"
+
+
+class Macro(View):
+    """A view of the steps that its parameters choose, which DuckDB calls a table macro."""
+
+    sort = "macro"
+
+    @property
+    def relation(self) -> str:
+        return f"{self.name}()"
+
+    @property
+    def declaration(self) -> str:
+        return f"MACRO {self.name}(warmup := {DEFAULT_WARMUP}, step_kind := NULL) AS TABLE"
 
 
 RUN = Column("run", TEXT, "Name of the run.")

@@ -1,15 +1,12 @@
 """The views that the queries on busy, idle and communicating devices share."""
 
+from tfarrow.tables.categories import ACTIVITY
 from tfarrow.tables.declaration import BOOL, INT64, PROFILE_KEYS, RUN, TEXT, UINT64, Column, View, optional
-from tfarrow.tables.step_views import STEP_OPS, step_id
-from tfarrow.tables.views import IS_TRACE
+from tfarrow.tables.step_views import STEP_OPS
 
-COPYING_CATEGORIES = ("copy", "copy-start", "copy-done", "memset")  # of the kernels that only move bytes
-
-# The reader stores times within and outside the steps just for the traces whose steps hold their devices' work.
 BUSY_WINDOWS = View(
     "busy_windows",
-    "The time that busy shares are of, as intervals that do not overlap: a profile's steps, or else all of it.",
+    "The time of a profile's steps, or else all of it, as intervals that do not overlap.",
     [
         RUN,
         Column("profile_id", INT64, "The step or capture."),
@@ -19,26 +16,11 @@ BUSY_WINDOWS = View(
         Column("is_whole_capture", BOOL, "Whether it is all of a trace that has no steps to go by."),
         Column("step_id", UINT64, "Joins it to its row of `step_spans`, if it is of one step."),
     ],
-    f"""
-    WITH by_steps AS (
-        SELECT profile_id FROM busy_times WHERE step_busy_ns IS NOT NULL
-        UNION SELECT profile_id FROM device_activities WHERE outside_steps_ns IS NOT NULL
-    )
-    SELECT run, profile_id, clock, greatest(start_ns, covered_until_ns) AS start_ns, end_ns, false AS is_whole_capture,
-        {step_id()} AS step_id
-    FROM (
-        SELECT run, profile_id, step, clock, start_ns, start_ns + duration_ns AS end_ns,
-            max(start_ns + duration_ns) OVER (
-                PARTITION BY profile_id, clock ORDER BY start_ns, step ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
-            ) AS covered_until_ns
-        FROM trace_steps SEMI JOIN by_steps USING (profile_id) SEMI JOIN unique_profiles USING (profile_id)
-    )
-    WHERE end_ns > greatest(start_ns, covered_until_ns)
-    UNION ALL
-    SELECT run, profile_id, clock, start_ns, start_ns + duration_ns, {IS_TRACE},
-        {step_id(f"if({IS_TRACE}, NULL, step)")}
-    FROM unique_profiles ANTI JOIN by_steps USING (profile_id)
-    WHERE start_ns + duration_ns IS NOT NULL
+    """
+    SELECT s.run, s.profile_id, s.clock, s.start_ns, end_ns, bool_or(is_whole_capture) AS is_whole_capture,
+        arg_min(step_id, c.start_ns) AS step_id
+    FROM step_slices s JOIN captured_steps c USING (step_id)
+    GROUP BY ALL
     """,
 )
 
@@ -55,12 +37,7 @@ TIMED_OPS = View(
         ),
     ],
     f"""
-    SELECT *, start_ns + duration_ns AS end_ns,
-        CASE
-            WHEN category IN ('collective', 'waiting') THEN category
-            WHEN kind = 'copy' OR category IN {COPYING_CATEGORIES} THEN 'copy'
-            WHEN self_ns = duration_ns THEN 'compute'
-        END AS activity
+    SELECT *, start_ns + duration_ns AS end_ns, {ACTIVITY} AS activity
     FROM step_ops
     WHERE start_ns IS NOT NULL AND duration_ns IS NOT NULL
     """,

@@ -45,7 +45,7 @@ RUNS = View(
         Column("sources", INT64, "Files converted."),
         Column("profiles", INT64, "Captures, not counting copies."),
         Column("timed_steps", INT64, "Rows in `steps`."),
-        optional("median_step_ns", INT64, "The median wall time of the main ones."),
+        optional("median_step_ns", INT64, "The median wall time of those in `measured_steps`."),
         optional("started_at", TIME, "The earliest time that a profile recorded, in UTC."),
         Column("problems", INT64, "Errors and warnings in `problems`."),
     ],
@@ -57,9 +57,10 @@ RUNS = View(
         SELECT run, count(*) AS profiles, {STARTED_AT} AS started_at
         FROM unique_profiles GROUP BY run
     ) USING (run)
+    LEFT JOIN (SELECT run, count(*) AS timed_steps FROM steps GROUP BY run) USING (run)
     LEFT JOIN (
-        SELECT run, count(*) AS timed_steps, (median(duration_ns) FILTER (is_main))::BIGINT AS median_step_ns
-        FROM steps GROUP BY run
+        SELECT run, median(duration_ns)::BIGINT AS median_step_ns
+        FROM measured_steps() WHERE NOT is_whole_capture GROUP BY run
     ) USING (run)
     LEFT JOIN (SELECT run, count(*) AS problems FROM problems WHERE severity <> 'note' GROUP BY run) USING (run)
     """,

@@ -1,6 +1,11 @@
-"""The views of a run's steps."""
+"""The views of a run's steps.
+
+DuckDB refuses a macro if a view beneath it reads a column of a parameter's name without qualifying it. So within the
+views, the kind of step is `sort`, and only their result calls it `step_kind`.
+"""
 
 from tfarrow.tables.declaration import BOOL, INT64, PROFILE_KEYS, TEXT, UINT64, Column, View, optional
+from tfarrow.tables.trace_steps import TRACE_STEPS
 from tfarrow.tables.views import IS_TRACE, OPS
 
 # Evaluation and initialization run far fewer different ops than training. So a StepStats is a main step if it runs at
@@ -8,17 +13,18 @@ from tfarrow.tables.views import IS_TRACE, OPS
 MAIN_STEP_MIN_OP_SHARE = 0.6
 # That is the step with this rank, so that a few odd ones do not set the bar. In a shorter run it is the median one.
 TYPICAL_STEP_RANK = 3
+STEP_STATS_KIND, SMALLER_STEP_STATS_KIND = "Session.run", "Session.run (fewer ops)"
 
 # Of two records of one step, with one `tag` and `machine`, that with the later `recorded_at` supersedes the other.
 _STEPS_OF_STEP_STATS = f"""
-        SELECT run, source_id, profile_id, step, NULL::VARCHAR AS host, start_ns, clock, duration_ns, tag,
-            NULL::VARCHAR AS machine, NULL::BIGINT AS process_id, true AS is_global_step, false AS is_inferred,
-            step AS marked_step,
+        SELECT run, source_id, profile_id, step, start_ns, clock, duration_ns, tag, work_fingerprint,
+            true AS is_global_step, false AS is_inferred, step AS marked_step,
             coalesce(CASE WHEN clock = 'epoch' THEN start_ns / 1e9 END, wall_time) AS recorded_at,
             coalesce(
                 distinct_ops >= {MAIN_STEP_MIN_OP_SHARE} * nth_value(distinct_ops, typical_rank) OVER largest_first,
                 true
-            ) AS is_main
+            ) AS is_large,
+            if(is_large, '{STEP_STATS_KIND}', '{SMALLER_STEP_STATS_KIND}') AS sort
         FROM (
             SELECT *, least({TYPICAL_STEP_RANK}, (count(*) OVER (PARTITION BY run) + 1) // 2) AS typical_rank
             FROM unique_profiles
@@ -32,33 +38,41 @@ _STEPS_OF_STEP_STATS = f"""
 # An older reader did not store this. Keras's markers count within an epoch, and a device's within the capture.
 _IS_GLOBAL_STEP = "coalesce(is_global_step, name NOT IN ('Profiled batch', 'Steps'))"
 
-# A trace names its steps, as in `train 7` and `eval`. The main ones have the name with the most time, digits aside.
-# Marked steps go before inferred ones. Peers count as recorded at the same time.
+# A marker's name can hold its number, as in `train 7`. Peers count as recorded at the same time.
 _STEPS_OF_TRACES = f"""
-        WITH named AS (
-            SELECT * REPLACE (coalesce(is_inferred, false) AS is_inferred, {_IS_GLOBAL_STEP} AS is_global_step),
-                (regexp_replace(name, '[0-9]+', '', 'g'), is_main_program::VARCHAR) AS sort
-            FROM (SELECT * EXCLUDE (host) FROM trace_steps) JOIN trace_hosts USING (run, profile_id)
-        ), main_sorts AS (
-            SELECT run, sort AS main_sort FROM named GROUP BY run, sort, is_inferred, is_main_program
-            QUALIFY row_number() OVER (
-                PARTITION BY run ORDER BY is_inferred, is_main_program DESC, sum(duration_ns) DESC, sort
-            ) = 1
-        )
-        SELECT run, source_id, profile_id, step, host, start_ns, clock, duration_ns, name AS tag,
-            machine, process_id, is_global_step, is_inferred,
-            CASE WHEN NOT is_inferred THEN coalesce(marked_step, step) END AS marked_step,
-            CASE WHEN NOT is_inferred THEN together_since_ns / 1e9 END AS recorded_at,
-            sort IS NOT DISTINCT FROM main_sort AS is_main
-        FROM named JOIN main_sorts USING (run)
+        SELECT run, source_id, profile_id, step, h.host, start_ns, clock, duration_ns, name AS tag, work_fingerprint,
+            machine, process_id, {_IS_GLOBAL_STEP} AS is_global_step, is_inferred IS TRUE AS is_inferred,
+            is_training, batches, is_cut_short, is_main_program,
+            if(is_inferred, NULL, coalesce(marked_step, step)) AS marked_step,
+            if(is_inferred, NULL, together_since_ns / 1e9) AS recorded_at,
+            coalesce(nullif(if(is_inferred, name, trim(regexp_replace(name, '[0-9]+', '', 'g'), ' _')), ''), 'step')
+                AS sort
+        FROM trace_steps JOIN trace_hosts h USING (run, profile_id)
 """
 
-_IS_INFERRED = Column("is_inferred", BOOL, "Whether the trace marks no steps, and this is a run of a program in it.")
+# Training comes first, for which a StepStats has only its size to show. Then comes a kind that the newest capture has.
+_MAIN_KINDS = """
+        SELECT run, sort AS main_kind
+        FROM (
+            SELECT run, sort, bool_or(coalesce(is_training, is_large, false)) AS trains,
+                max(ended_ns) >= max(max(began_ns)) OVER (PARTITION BY run) AS is_current,
+                bool_or(is_main_program IS NOT false) AS leads_its_trace, sum(duration_ns) AS total_ns
+            FROM listed JOIN (
+                SELECT profile_id, start_ns AS began_ns, start_ns + duration_ns AS ended_ns FROM profiles
+            ) USING (profile_id)
+            GROUP BY run, sort
+        )
+        QUALIFY row_number() OVER (
+            PARTITION BY run ORDER BY trains DESC, is_current DESC, leads_its_trace DESC, total_ns DESC, sort
+        ) = 1
+"""
+
+_IS_INFERRED = Column("is_inferred", BOOL, "Whether the trace marks no steps, and this is a turn of the loop in it.")
 
 # Where numbers start again in each epoch, one process that records a number twice has not been restarted.
 STEPS = View(
     "steps",
-    "One row per timed step, with its wall time. To join steps to their ops, use `step_spans` and `step_ops`.",
+    "One row per timed step, with its wall time. `measured_steps` has those that stand for the run.",
     [
         *PROFILE_KEYS,
         optional("host", TEXT, "For a trace, the machine or process. Each has a row for the same step."),
@@ -71,18 +85,22 @@ STEPS = View(
         _IS_INFERRED,
         optional("marked_step", INT64, "The number as marked. Where numbers come again in a trace, `step` counts on."),
         Column("is_global_step", BOOL, "Whether `step` counts from the training's start, as the steps of scalars do."),
+        Column("step_kind", TEXT, "Its marker's name without digits, or the names of its functions."),
+        *TRACE_STEPS.pick("is_training", "batches", "is_cut_short", "work_fingerprint"),
     ],
     f"""
-    WITH of_step_stats AS ({_STEPS_OF_STEP_STATS}), of_traces AS ({_STEPS_OF_TRACES})
+    WITH of_step_stats AS ({_STEPS_OF_STEP_STATS}), of_traces AS ({_STEPS_OF_TRACES}),
+    listed AS MATERIALIZED (FROM of_step_stats UNION ALL BY NAME FROM of_traces), main_kinds AS ({_MAIN_KINDS})
     SELECT run, source_id, profile_id, step, host, start_ns, clock, duration_ns,
         coalesce(step IS NOT NULL AND recorded_at < max(recorded_at) OVER same_step, false)
             AND (is_global_step OR count(DISTINCT process_id) OVER same_step <> 1) AS is_superseded,
-        is_main,
-        CASE WHEN is_main THEN row_number() OVER in_order END AS main_index,
-        is_inferred, marked_step, is_global_step
-    FROM (FROM of_step_stats UNION ALL FROM of_traces)
+        sort = main_kind AS is_main,
+        CASE WHEN sort = main_kind THEN row_number() OVER in_order END AS main_index,
+        is_inferred, marked_step, is_global_step, sort AS step_kind, is_training, batches, is_cut_short,
+        work_fingerprint
+    FROM listed JOIN main_kinds USING (run)
     WINDOW same_step AS (PARTITION BY run, step, tag, machine),
-        in_order AS (PARTITION BY run, host, is_main ORDER BY start_ns, step, profile_id)
+        in_order AS (PARTITION BY run, host, sort ORDER BY start_ns, step, profile_id)
     """,
 )
 
@@ -96,14 +114,14 @@ def step_id(step: str = "step") -> str:
     return f"hash(profile_id, {step})"
 
 
-_STEP_ID = Column("step_id", UINT64, "Joins `step_ops` to `step_spans`. Do not store it: DuckDB's hash can change.")
+STEP_ID = Column("step_id", UINT64, "Joins `step_ops` to `step_spans`. Do not store it: DuckDB's hash can change.")
 
 STEP_SPANS = View(
     "step_spans",
     "The rows of `steps`, and one for each trace that has no steps. `USING (step_id)` joins it to `step_ops`.",
     [
         *PROFILE_KEYS,
-        _STEP_ID,
+        STEP_ID,
         optional("host", TEXT, "For a step of a trace, the machine or process."),
         optional("start_ns", INT64, "Start of the step or capture."),
         optional("clock", TEXT, "What `start_ns` counts from: `epoch` or `capture`."),
@@ -137,7 +155,7 @@ STEP_SPANS = View(
 STEP_OPS = View(
     "step_ops",
     "`ops` with the key that joins each to its row of `step_spans`. Work between a trace's steps joins to none.",
-    [*OPS.columns, _STEP_ID],
+    [*OPS.columns, STEP_ID],
     f"SELECT *, {step_id()} AS step_id FROM ops",
 )
 
@@ -146,7 +164,7 @@ STEP_OPS = View(
 PEER_STEPS = View(
     "peer_steps",
     "For each row of `step_spans`, a key that it shares with the same step of the run's other hosts.",
-    [_STEP_ID, Column("peer_id", UINT64, "The key. Do not store it either.")],
+    [STEP_ID, Column("peer_id", UINT64, "The key. Do not store it either.")],
     """
     WITH spans AS (
         SELECT *, is_trace AND NOT is_whole_capture AND NOT is_superseded AS can_have_peers,

@@ -9,16 +9,20 @@ TRACE_STEPS = Table(
     [
         *PROFILE_KEYS,
         HOST,
-        Column("name", TEXT, "The marker's name, such as `train`. For an inferred step, the function's."),
+        Column("name", TEXT, "The marker's name, such as `train`. For an inferred step, its functions'."),
         EVENT_INDEX,
         *START,
         optional("duration_ns", INT64, "To the end of the marker or of its device work. See Steps in the docs."),
         optional("marker_ns", INT64, "The marker's own duration. A step's device work can outlast it."),
         optional("marker_start_ns", INT64, "When the marker began, or the call or run of an inferred step."),
         optional("marked_step", INT64, "The number as marked. It differs from `step` where numbers come again."),
-        optional("is_inferred", BOOL, "Whether the trace marks no steps, and this is a run of one of its programs."),
+        optional("is_inferred", BOOL, "Whether the trace marks no steps, and this is a turn of the loop in it."),
         optional("is_global_step", BOOL, "Whether `step` counts from the training's start, as scalars' steps do."),
-        optional("is_main_program", BOOL, "For an inferred step, whether it ran the trace's main program."),
+        optional("is_main_program", BOOL, "For an inferred step, whether it is of the trace's main kind."),
+        optional("is_training", BOOL, "Whether it computes gradients. If no op shows any, whether its name says so."),
+        optional("batches", INT64, "How many batches a compiled loop in it takes. 1 if it shows no such loop."),
+        optional("is_cut_short", BOOL, "Whether the capture's start or end cut off some of its ops."),
+        optional("work_fingerprint", INT64, "Hash of its programs, or of the model's ops. Times do not change it."),
     ],
 )
 
@@ -40,7 +44,8 @@ TRACE_COMPILES = Table(
 
 DEVICE_ACTIVITIES = Table(
     "device_activities",
-    "One row per GPU or TPU core of a trace, with its times within `busy_windows`, for the query device_activity.",
+    "One row per GPU or TPU core of a trace, with its times within `busy_windows`. They are those of the query "
+    "device_activity over all steps, for engines that read only Parquet.",
     [
         *PROFILE_KEYS,
         Column("device", TEXT, "As in `ops`."),

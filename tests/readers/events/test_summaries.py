@@ -32,7 +32,7 @@ def test_real_scalars_and_hyperparameters(real_lake):
     ]
     found = real_lake.query("step_metrics", run="wide", label="width")
     assert pick(found, "step", "value_step", "tag", "label_value") == [
-        (step, step, "training/loss", "1024") for step in range(0, 60, 10)
+        (step, step, "training/loss", "1024") for step in range(10, 60, 10)
     ]
 
 

@@ -1,4 +1,4 @@
-"""Where a trace marks no steps, the runs of its main program are the steps. Times are nanoseconds."""
+"""Where a trace marks no steps, the turns of its loop are the steps. Times are nanoseconds."""
 
 from itertools import count
 
@@ -98,15 +98,15 @@ def test_a_call_whose_work_the_trace_lacks_has_no_duration(lake):
 def test_keras_evaluates_under_the_name_that_it_trains_under_and_retraces_for_a_last_batch():
     starts = count(step=1000)
 
-    def call(concrete, op_count):
+    def call(concrete, scope):
         start = next(starts)
         return [
             event("one_step_on_data", start, 900, tf_function_call="notTraced-nonXla"),
             event(f"EagerLocalExecute: __inference_one_step_on_data_{concrete}", start + 1, 800),
-            *(event(f"op{place}:Add", start + 10 * place + 10, 5) for place in range(op_count)),
+            *(event(f"{scope}/op{place}:Add", start + 10 * place + 10, 5) for place in range(9)),
         ]
 
-    calls = [call(1, 9), call(1, 9), call(2, 9), call(3, 3), call(3, 3), call(1, 9), call(1, 9)]
+    calls = [call(concrete, "net" if concrete == 3 else "gradient_tape/net") for concrete in (1, 1, 2, 3, 3, 1, 1)]
     found = tfarrow.read(trace(host(line("python", *(one for some in calls for one in some)))))["trace_steps"]
     assert pick(found, "is_main_program") == [True, True, True, False, False, True, True]
 
@@ -157,18 +157,19 @@ def test_without_calls_a_tpus_modules_are_the_runs():
     shared = {"program_id": 1, "symbol_id": 1}
     ops = [event("%add.1 = f32[] add()", start, 1, shared) for start in (0, 10, 100, 110)]
     space = trace(plane("/device:TPU:0", line("Steps"), line("XLA Modules", *modules), line("XLA Ops", *ops)))
-    assert names(space) == ["train", "train"]
+    assert names(space) == ["split+train", "split+train"]
     assert steps_of_ops(space) == [0, 0, 1, 1]
 
 
-def test_marked_steps_go_before_inferred_ones_and_no_inferred_step_is_superseded(lake):
+def test_newer_marked_steps_stand_for_the_run_and_no_inferred_step_is_superseded(lake):
     for later in (0, 10**9):
         space = in_turn("train", "train", train=100)
         space.planes[-1].stats[0].int64_value += later
         lake.add(space, "run")
     lake.add(trace(host(line("main", event("train", 0, 5, step_num=0))), base=BASE_NS + 10**10), "run")
-    found = rows(lake, "SELECT is_inferred, is_main, is_superseded, count(*) FROM steps GROUP BY ALL ORDER BY ALL")
-    assert found == [(False, True, False, 1), (True, False, False, 4)]
+    found = rows(lake, "SELECT is_inferred, is_superseded, count(*) FROM steps GROUP BY ALL ORDER BY ALL")
+    assert found == [(False, False, 1), (True, False, 4)]
+    assert rows(lake, "SELECT is_inferred FROM measured_steps()") == [(False,)]
 
 
 def test_diff_compares_inferred_steps(lake):

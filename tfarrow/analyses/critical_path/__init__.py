@@ -9,6 +9,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
+from typing import Any
 
 from tfarrow.analyses.computed import Answer, computed_query
 from tfarrow.analyses.critical_path.reading import COST_GRAPH, STATEMENTS, Step, choose_steps, read_recordings
@@ -18,7 +19,7 @@ from tfarrow.analyses.rows import Row
 from tfarrow.render import advice
 from tfarrow.render.words import some_of
 from tfarrow.sql.database import Database
-from tfarrow.sql.named_queries import Parameter
+from tfarrow.sql.named_queries import STEP_PARAMETERS, Parameter
 from tfarrow.tables.declaration import DOUBLE, INT64, TEXT, Column
 
 # Each op takes some work in Python, so unless the user sets a limit, only as many runs are read as have this many ops.
@@ -27,9 +28,9 @@ _DEFAULT_MAX_OPS = 15_000
 _LONG_WAIT_SHARE = 0.02
 
 
-def critical_path(database: Database, step: int | None, others: int, limit: int | None) -> Answer:
+def critical_path(database: Database, step: int | None, others: int, limit: int | None, **chosen: Any) -> Answer:
     """Finds the path through one step of each of the newest runs."""
-    steps = choose_steps(database, step)
+    steps = choose_steps(database, step, chosen)
     limit = limit or _default_limit(steps)
     notes = []
     if len(steps) > limit:
@@ -100,7 +101,7 @@ QUERY = computed_query(
     "A path's `wait_ns` and `duration_ns` add up to its length. "
     "Only a run with no timings falls back on its cost graph.",
     parameters={
-        "step": Parameter("This step. By default, each run's main step of median length.", None, type=int),
+        "step": Parameter("This step. By default, each run's measured step of median length.", None, type=int),
         "others": Parameter(
             "Also list this many of the longest ops off the path, with their slack.", 0, type=int, at_least=0
         ),
@@ -110,6 +111,7 @@ QUERY = computed_query(
             type=int,
             at_least=1,
         ),
+        **STEP_PARAMETERS["measured"],
     },
     columns=[
         Column("run", TEXT, "Name of the run."),

@@ -8,23 +8,24 @@ from dataclasses import dataclass
 
 from tfarrow.analyses.rows import Row, fetch, grouped
 from tfarrow.sql.database import Database
+from tfarrow.sql.measuring import CHOSEN
 
 # What a step's ops come from, the best first.
 STEP_STATS, TRACE, COST_GRAPH = ORIGINS = ("step_stats", "trace", "cost_graph")
 
-# The step of median length among the most usual kind that the run has: main steps, else the first of those, which is a
-# warm-up, else any other. A trace counts only with a source of edges. Of cost graphs, the last knows most.
+# The measured step of median length, or else that of the other steps. A trace counts only with a source of edges. Of
+# cost graphs, the last knows most.
 _CHOICES = f"""
     WITH timed AS (
         SELECT s.run, profile_id, s.step, step_id, s.start_ns, s.clock, s.duration_ns, is_trace,
             timed_rows // count(*) OVER (PARTITION BY profile_id) AS op_count,
-            CASE WHEN NOT is_main THEN 2 WHEN main_index = 1 THEN 1 ELSE 0 END AS unusualness
+            step_id NOT IN (SELECT step_id FROM measured_steps({CHOSEN})) AS is_unusual
         FROM step_spans s JOIN profiles USING (profile_id)
         WHERE NOT is_whole_capture AND s.start_ns IS NOT NULL AND ($step::BIGINT IS NULL OR s.step = $step::BIGINT)
     ), median_steps AS (
         FROM timed
         WHERE NOT is_trace OR run IN (SELECT run FROM graphs) OR profile_id IN (SELECT profile_id FROM hlo_modules)
-        WINDOW alike AS (PARTITION BY run, unusualness, is_trace)
+        WINDOW alike AS (PARTITION BY run, is_unusual, is_trace)
         QUALIFY row_number() OVER (alike ORDER BY duration_ns, step, profile_id) = (count(*) OVER alike + 1) // 2
     ), cost_graphs AS (
         SELECT profile_id, count(*) AS op_count FROM cost_nodes
@@ -32,10 +33,10 @@ _CHOICES = f"""
         GROUP BY ALL
     ), options AS (
         SELECT run, profile_id, step, step_id, start_ns, clock, op_count,
-            if(is_trace, '{TRACE}', '{STEP_STATS}') AS origin, unusualness, 0 AS record_index
+            if(is_trace, '{TRACE}', '{STEP_STATS}') AS origin, is_unusual, 0 AS record_index
         FROM median_steps
         UNION ALL
-        SELECT run, profile_id, step, NULL, NULL, NULL, op_count, '{COST_GRAPH}', 0, record_index
+        SELECT run, profile_id, step, NULL, NULL, NULL, op_count, '{COST_GRAPH}', false, record_index
         FROM profiles JOIN cost_graphs USING (profile_id)
         WHERE $step::BIGINT IS NULL OR step = $step::BIGINT
     )
@@ -43,7 +44,7 @@ _CHOICES = f"""
     FROM options
     QUALIFY row_number() OVER (
         PARTITION BY run
-        ORDER BY list_position({list(ORIGINS)}, origin), unusualness, step DESC, record_index DESC, profile_id
+        ORDER BY list_position({list(ORIGINS)}, origin), is_unusual, step DESC, record_index DESC, profile_id
     ) = 1
     ORDER BY start_ns DESC, run
 """
@@ -126,9 +127,9 @@ class Recording:
     hlo_instructions: list[Row]
 
 
-def choose_steps(database: Database, number: int | None) -> list[Step]:
+def choose_steps(database: Database, number: int | None, chosen: Row) -> list[Step]:
     """Chooses a step of each run, with this number if one is given. The newest comes first."""
-    return [Step(**row) for row in fetch(database, _CHOICES, step=number)]
+    return [Step(**row) for row in fetch(database, _CHOICES, step=number, **chosen)]
 
 
 def read_recordings(database: Database, steps: list[Step]) -> Iterator[Recording]:

@@ -19,7 +19,7 @@ Arrays: TypeAlias = dict[str, Numbers]
 def fetch_by_key(database: Database, statement: str, **parameters: Any) -> defaultdict[int, Arrays]:
     """The statement has a column `key`, and only numbers and booleans with no nulls. Any other key gives no rows."""
     table = database.execute(statement, parameters).to_arrow()
-    columns = {name: arrays.to_numpy(_in_one_piece(table[name])) for name in table.column_names}
+    columns = {name: arrays.to_numpy(in_one_piece(table[name])) for name in table.column_names}
     del table
     keys = columns.pop("key")
     no_rows = {name: column[:0].copy() for name, column in columns.items()}
@@ -30,11 +30,11 @@ def fetch_by_key(database: Database, statement: str, **parameters: Any) -> defau
     return by_key
 
 
-def _in_one_piece(column: pa.ChunkedArray) -> pa.Array:
+def in_one_piece(column: pa.ChunkedArray) -> pa.Array:
     """Without any chunk, `combine_chunks` would import pandas."""
     return column.combine_chunks() if column.num_chunks else pa.nulls(0, column.type)
 
 
-def union(rows: Arrays, wanted: arrays.Mask | slice = slice(None)) -> Intervals:
+def union(rows: Arrays, wanted: arrays.Mask | arrays.Indices | slice = slice(None)) -> Intervals:
     """Of some rows that have a `start_ns` and an `end_ns`."""
     return Intervals.union_of(rows["start_ns"][wanted], rows["end_ns"][wanted])

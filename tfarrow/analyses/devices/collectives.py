@@ -8,10 +8,11 @@ from tfarrow.analyses.computed import Answer, computed_query
 from tfarrow.analyses.devices.arrays import fetch_by_key, union
 from tfarrow.analyses.devices.instruction_text import message_of
 from tfarrow.analyses.rows import Row, fetch
-from tfarrow.analyses.sampling import IS_NOT_LEFT_OUT, OPTIONAL_WARMUP
 from tfarrow.columns.arrays import Numbers
 from tfarrow.render import advice
 from tfarrow.sql.database import Database
+from tfarrow.sql.measuring import CHOSEN
+from tfarrow.sql.named_queries import STEP_PARAMETERS
 from tfarrow.tables.declaration import DOUBLE, INT64, RUN, TEXT, Column
 
 # How many times the message crosses each link, as a part of (n - 1) / n for a group of n. This is NCCL's convention.
@@ -23,7 +24,11 @@ _OP_KEY = """hash(
         run, hlo_module, if(hlo_module IS NULL, program_id, NULL), coalesce(hlo_op, name), message_bytes, group_size
     )"""
 _DEVICE_KEY = "hash(profile_id, device, kind, clock)"
-_EXECUTIONS = f"(FROM collective_executions WHERE {IS_NOT_LEFT_OUT})"
+_EXECUTIONS = f"""(
+        FROM collective_executions
+        WHERE ($warmup::BIGINT IS NULL AND $step_kind::VARCHAR IS NULL)
+            OR step_id IN (SELECT step_id FROM measured_steps({CHOSEN}))
+    )"""
 
 # The k-th execution of an op in a step is the same one on every device, unless the capture cut some off. The
 # program's groups name devices by ids that are their ordinals only where one process has them all.
@@ -84,7 +89,9 @@ _INSTRUCTION_TEXTS = """
 
 _ANY_EXECUTION = "SELECT run FROM collective_executions LIMIT 1"
 
-_ONLY_IN_LEFT_OUT_STEPS = "Collectives ran only in the steps that `warmup` leaves out. Without it, all steps count."
+_ONLY_IN_LEFT_OUT_STEPS = (
+    "Collectives ran only outside the measured steps. Without `warmup` and `step_kind`, all count."
+)
 _NO_SIZES = "A collective's size and group come from its XLA program, and are null where the profile lacks that."
 _FEW_MEMBERS = (
     "Some collectives have members that these runs did not trace, so their `transfer_ns` may include waiting. "
@@ -92,14 +99,14 @@ _FEW_MEMBERS = (
 )
 
 
-def collectives(database: Database, warmup: int | None) -> Answer:
-    rows = fetch(database, _COLLECTIVES, warmup=warmup)
+def collectives(database: Database, **steps: int | str | None) -> Answer:
+    rows = fetch(database, _COLLECTIVES, **steps)
     if not rows:
-        has_others = warmup is not None and fetch(database, _ANY_EXECUTION)
+        has_others = fetch(database, _ANY_EXECUTION)
         return Answer(notes=[_ONLY_IN_LEFT_OUT_STEPS] if has_others else [])
     if any(row["hlo_op"] and not row["hlo_module"] for row in rows):
         _size_from_texts(rows, fetch(database, _INSTRUCTION_TEXTS))
-    hidden_ns = _hidden_ns(database, np.array([row["op_key"] for row in rows], np.uint64), warmup)
+    hidden_ns = _hidden_ns(database, np.array([row["op_key"] for row in rows], np.uint64), steps)
     for row, ns in zip(rows, hidden_ns, strict=True):
         row["exposed_ns"] = row["duration_ns"] - ns
         row |= _bandwidths(row)
@@ -118,11 +125,11 @@ def _size_from_texts(rows: list[Row], instructions: list[Row]) -> None:
             row |= message_of(text)._asdict()
 
 
-def _hidden_ns(database: Database, op_keys: Numbers, warmup: int | None) -> list[int]:
+def _hidden_ns(database: Database, op_keys: Numbers, steps: Row) -> list[int]:
     """For each op, how much of its executions' time their devices also spent computing."""
     order, hidden_ns = np.argsort(op_keys), np.zeros(len(op_keys), np.int64)
     compute = fetch_by_key(database, _COMPUTE)
-    for device, spans in fetch_by_key(database, _SPANS, warmup=warmup).items():
+    for device, spans in fetch_by_key(database, _SPANS, **steps).items():
         op = order[np.searchsorted(op_keys, spans["op_key"], sorter=order)]
         np.add.at(hidden_ns, op, union(compute[device]).length_within(spans["start_ns"], spans["end_ns"]))
     return list(hidden_ns.tolist())
@@ -145,7 +152,7 @@ QUERY = computed_query(
     "Each collective's size, group and bandwidth, its waiting for the slowest member, and its exposed time.",
     "The member that arrives last does not wait, so the shortest duration in a group is taken for the transfer. "
     "Times are summed over devices and executions, and the most exposed op comes first.",
-    parameters={"warmup": OPTIONAL_WARMUP},
+    parameters=STEP_PARAMETERS["the whole capture"],
     columns=[
         RUN,
         Column("name", TEXT, "Name of the op."),

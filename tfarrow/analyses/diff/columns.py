@@ -3,33 +3,40 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 
+from tfarrow.analyses.diff.found import Found
 from tfarrow.analyses.rows import Row, result_of
 from tfarrow.sql.result import Result
 from tfarrow.tables.declaration import DOUBLE, INT64, TEXT, Column
 
-VERDICT_ORDER = ["slower", "faster", "added", "removed", "unsure", "same"]
-TOTAL_LEVELS = ("step", "memory", "count")
+OTHER_STEP = "other step"
+TOTAL_LEVELS = ("step", "memory", "count", OTHER_STEP)
 # The row that holds what only the candidate has against what only the base has.
 ADDED_LESS_REMOVED = "(added less removed)"
 
 COLUMNS = [
     Column(
-        "level", TEXT, "The value of `--by`; `step` for a total; `memory` for a peak; `count` for a number of events."
+        "level",
+        TEXT,
+        "The value of `--by`; `step` for a total; `memory` for a peak; `count` for a number of events; "
+        "`other step` for a total or a peak of another kind of step.",
     ),
     Column("name", TEXT, "What the candidate calls the op, type, scope, layer or allocator. A family has `*` in it."),
     Column("kind", TEXT, "Kind of work, as in `ops`. A GPU op has a row for its launch and one for its kernels."),
     Column(
         "verdict", TEXT, "`slower`, `faster`, `same`, `unsure`, `added` or `removed`. More work or memory is `slower`."
     ),
-    Column("base_ns", INT64, "Time in one step as recorded: the median over runs of the median over steps."),
+    Column(
+        "base_ns", INT64, "Time in the mean step, as in `step_kinds` and `layer_time`. Of several runs, the median."
+    ),
     Column("candidate_ns", INT64, "The same for the candidate."),
-    Column("base_bytes", INT64, "For memory, the same median of the step's peak. For work, the highest peak."),
+    Column("base_bytes", INT64, "For memory, the highest peak of the compared steps."),
     Column("candidate_bytes", INT64, "The same for the candidate."),
     Column("ratio", DOUBLE, "Candidate over base. For time, of the compared figures."),
     Column("ratio_low", DOUBLE, "Start of its 95% interval. Null with one run a side."),
     Column("ratio_high", DOUBLE, "End of that interval."),
-    Column("raw_ratio", DOUBLE, "The candidate's median over the base's, with no allowance for machine speed."),
+    Column("raw_ratio", DOUBLE, "The candidate's median step over the base's, with no allowance for machine speed."),
     Column("change_share", DOUBLE, "Its change over the sum of all ops' absolute changes of the same kind."),
     Column("p_value", DOUBLE, "Corrected for the number of rows tested. Null if the row was not tested."),
     Column("base_runs", INT64, "Runs that have it."),
@@ -39,9 +46,13 @@ COLUMNS = [
     Column("base_name", TEXT, "What the base calls it, where that differs."),
     Column("layer", TEXT, "For an op, its row in `--by layer`."),
     Column("matched_by", TEXT, "What paired it with the base's: its `name`, its `work`, its `order`, or its `family`."),
-    Column("base_compared_ns", INT64, "The geometric mean of the runs' lower quartiles; for ops, at equal speed."),
+    Column(
+        "base_compared_ns",
+        INT64,
+        "The geometric mean of the runs' lower quartiles; for ops, of self time at equal speed.",
+    ),
     Column("candidate_compared_ns", INT64, "The same for the candidate."),
-    Column("base_compared_bytes", INT64, "For memory, the same mean of the step's peak."),
+    Column("base_compared_bytes", INT64, "For memory, the same as `base_bytes`."),
     Column("candidate_compared_bytes", INT64, "The same for the candidate."),
     Column(
         "machine_ratio", DOUBLE, "How many times as long the candidate's machine took. Null if ops were not scaled."
@@ -57,6 +68,7 @@ COLUMNS = [
     ),
     Column("base_count", INT64, "Collectives on one device in a step, or recompiles in a run."),
     Column("candidate_count", INT64, "The same for the candidate."),
+    Column("step_kind", TEXT, "The kind of step that the row is of, as the candidate calls it."),
 ]
 
 
@@ -66,7 +78,7 @@ def share(fraction: float) -> str:
 
 
 class Comparison(Result):
-    """The rows, with what it takes to word them. `note` is the warnings and then the notes."""
+    """What `Lake.diff` returns. `note` is the `warnings` and then the `notes`."""
 
     def __init__(
         self,
@@ -77,5 +89,17 @@ class Comparison(Result):
         warnings: Sequence[str],
         notes: Sequence[str],
     ) -> None:
-        super().__init__(result_of(COLUMNS, rows).to_arrow(), " ".join([*warnings, *notes]))
+        stored = [row | {"verdict": row["found"].verdict} for row in rows]
+        super().__init__(result_of(COLUMNS, stored).to_arrow(), " ".join([*warnings, *notes]))
         self.measure, self.by, self.threshold, self.warnings, self.notes = measure, by, threshold, warnings, notes
+        self._found: list[Found] = [row["found"] for row in rows]
+
+    @property
+    def is_regression(self) -> bool:
+        """Whether any row is `slower`, for which the command exits with 1."""
+        return any(found.fails for found in self._found)
+
+    @cached_property
+    def judged_rows(self) -> list[Row]:
+        """The rows, each with what was `found` of it."""
+        return [row | {"found": found} for row, found in zip(self.to_pylist(), self._found, strict=True)]

@@ -3,70 +3,54 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from pathlib import PureWindowsPath
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tfarrow.analyses.devices.arrays import in_one_piece
+from tfarrow.analyses.diff import programs
+from tfarrow.analyses.diff.programs import StepFacts
 from tfarrow.analyses.inference import medians
-from tfarrow.analyses.rows import Row, fetch, grouped
-from tfarrow.analyses.sampling import SAMPLES
-from tfarrow.columns import arrays
+from tfarrow.analyses.rows import Row, fetch
+from tfarrow.columns import arrays, groups
 from tfarrow.columns.arrays import Indices, Matrix, Numbers
 from tfarrow.readers.common import layers
 from tfarrow.readers.common.phases import OPTIMIZER
 from tfarrow.sql.database import Database
+from tfarrow.sql.measuring import CHOSEN, EVERY_KIND, Choice
 from tfarrow.sql.result import Result
-from tfarrow.tables.step_views import step_id
 
-# A quartile gains little from more steps than these.
+# A quartile gains little from more steps than these, so a longer run is thinned out evenly.
 MAX_STEPS = 200
-NO_LAYER = "(no layer)"
+NO_LAYER, WAITING = "(no layer)", "(input and waiting)"
 
-# At most MAX_STEPS samples of each run, spread evenly and with the last among them.
-STEPS = f"""
-    SELECT * FROM (
-        SELECT *, row_number() OVER (PARTITION BY run ORDER BY position DESC, profile_id, step) - 1 AS from_end,
-            count(*) OVER (PARTITION BY run) AS samples
-        FROM ({SAMPLES})
-    )
-    WHERE from_end * {MAX_STEPS} % samples < {MAX_STEPS}
-"""
+_STEPS = f"""
+    SELECT run, step_id, step_kind, is_main, is_whole_capture, if(is_whole_capture, NULL, duration_ns) AS step_ns,
+        coalesce(batches, 1) AS batches
+    FROM measured_steps({CHOSEN})
+    ORDER BY run, is_main, step_kind, start_ns, profile_id, step"""
 
-_OP_ID = "hash(kind, name, op_type, layer, phase, source_line) AS op_id"
+_OP = "kind, name, op_type, layer, phase, source_line, role IN ('input', 'waiting')"
 _OPS = f"""
-    SELECT {_OP_ID}, kind, name, op_type, layer, phase, min(source_file) AS source_file, source_line
-    FROM ops
-    GROUP BY kind, name, op_type, layer, phase, source_line
-    ORDER BY kind, name, op_type, layer, phase, source_line
-"""
+    SELECT hash({_OP}) AS op_id, {_OP} AS only_waits, min(source_file) AS source_file
+    FROM op_times({CHOSEN})
+    GROUP BY {_OP}
+    ORDER BY {_OP}"""
 
 # Summing by step and op is several times faster in NumPy than in a hash table with a group for nearly every row.
 _EXECUTIONS = f"""
-    SELECT step_id, {_OP_ID}, self_ns,
+    SELECT step_id, hash({_OP}) AS op_id, self_ns, time_ns,
         coalesce(flops::DOUBLE, 'nan') AS flops, coalesce(bytes_accessed::DOUBLE, 'nan') AS bytes_accessed,
         coalesce(start_ns::DOUBLE, 'inf') AS start_ns
-    FROM step_ops SEMI JOIN ({STEPS}) USING (step_id)
-    WHERE self_ns IS NOT NULL
-"""
-
-# A StepStats has a replayed peak for each host, and a trace has the allocator's own total at each record.
-_PEAKS = f"""
-    SELECT run, step_id, allocator_name, max(bytes) AS peak_bytes
-    FROM (
-        SELECT {step_id()} AS step_id, allocator_name, peak_bytes AS bytes FROM allocator_peaks
-        UNION ALL
-        SELECT {step_id()}, allocator_name, bytes_allocated + coalesce(bytes_reserved, 0) FROM trace_allocations
-    )
-    JOIN ({SAMPLES}) USING (step_id)
-    WHERE allocator_name IS NOT NULL AND bytes IS NOT NULL
-    GROUP BY run, step_id, allocator_name
-"""
+    FROM op_times({CHOSEN})
+    WHERE self_ns IS NOT NULL"""
 
 
 @dataclass(frozen=True)
@@ -78,10 +62,13 @@ class Op:
     phase: str | None = None
     source_file: str | None = None
     source_line: int | None = None
+    only_waits: bool = False  # it is of the input pipeline or waits on a TPU, and is no cost of any layer
 
     @cached_property
     def place(self) -> str:
         """Its row among layers. A model without scopes, as in Flax NNX, is told apart by its source lines."""
+        if self.only_waits:
+            return WAITING
         if self.layer:
             return self.layer
         if self.phase == OPTIMIZER:
@@ -92,7 +79,7 @@ class Op:
 
 
 @dataclass(frozen=True)
-class Work:
+class OpWork:
     """What a run's ops did. Each property has a row of flops and a row of bytes, with a column for each op."""
 
     by_step: Matrix  # such a pair of rows for each step; NaN where an op did not run or has no price
@@ -104,8 +91,8 @@ class Work:
 
     @property
     def varies(self) -> bool:
-        """Whether the steps differ in flops, apart from the two that the capture may have cut short."""
-        return len(set(np.nansum(self.by_step[1:-1, 0], axis=1).tolist())) > 1
+        """Whether the steps differ in flops."""
+        return len(set(np.nansum(self.by_step[:, 0], axis=1).tolist())) > 1
 
     @cached_property
     def typical(self) -> Matrix:
@@ -114,19 +101,23 @@ class Work:
 
 @dataclass(frozen=True)
 class Run:
-    """What one run measured."""
+    """What one run measured in the steps of one kind."""
 
     name: str
     op_indices: Indices  # the ops that it has, as ascending positions in `Evidence.ops`
     self_ns: Matrix  # a row for each step and a column for each of those ops; NaN where an op did not run
+    mean_ns: Numbers  # each op's `time_ns` in the mean step
     step_ns: list[float]  # of the steps whose wall time is known
-    peak_bytes: dict[str, list[float]]  # by allocator, with a value for each step
-    is_whole_captures: bool  # it marks no steps, so each "step" is a capture
-    uses_warmup_step: bool
-    work: Work
+    work: OpWork
     start_ns: Numbers  # when each op first began in the last step; infinite if it did not
-    step_ids: list[int]  # for each row of `self_ns`
-    peak_bytes_by_step: dict[tuple[int, str], float]  # by `step_id` and allocator
+    facts: list[StepFacts]  # for each row of `self_ns`
+    step_kind: str = ""
+    is_whole_captures: bool = False  # it has no steps, so each "step" is a capture
+    is_per_batch: bool = False  # each step's figures are divided by its batches
+    # These are read only for a comparison of work.
+    unpriced: dict[str, float] = field(default_factory=dict)  # the share of the time of each op type with no price
+    recompiles: int = 0
+    other_kinds: dict[str, Run] = field(default_factory=dict)
 
     @cached_property
     def version(self) -> bytes:
@@ -146,45 +137,35 @@ class Evidence:
         return np.array([op.kind for op in self.ops])
 
 
-def read_evidence(database: Database, warmup: int) -> Evidence:
-    """Reads every run in view. The statements' rows meet by `step_id` and `op_id`, which come from their content."""
-    steps = database.execute(f"{STEPS} ORDER BY run, position, profile_id, step", {"warmup": warmup}).to_arrow()
-    ops = database.execute(_OPS).to_arrow()
-    executions = database.execute(_EXECUTIONS, {"warmup": warmup}).to_arrow()
-    if not executions.num_rows:
-        return Evidence([], {})
-    peaks = grouped(fetch(database, _PEAKS, warmup=warmup), "run")
+def read_evidence(database: Database, choice: Choice, for_work: bool = False, main_kind: str | None = None) -> Evidence:
+    """Reads every run in view. `main_kind` stands in for each run's own. Work is read for the other kinds too."""
+    wanted = choice.step_kind or (EVERY_KIND if for_work else main_kind)
+    read = replace(choice, step_kind=wanted)
+    steps = fetch(database, _STEPS, **read.parameters)
+    ops = database.execute(_OPS, read.parameters).to_arrow()
+    executions = _Executions(database.execute(_EXECUTIONS, read.parameters).to_arrow(), steps, ops)
+    facts = programs.read_steps(database, with_collectives=for_work)
+    by_price = programs.read_time_by_price(database, read) if for_work else defaultdict(list)
+    recompiles = programs.read_recompiles(database, read) if for_work else {}
 
-    step_index = _positions(executions["step_id"], among=steps["step_id"])
-    op_index = _positions(executions["op_id"], among=ops["op_id"])
-    self_ns, flops, bytes_accessed, start_ns = (
-        arrays.to_numpy(executions[name].combine_chunks())
-        for name in ("self_ns", "flops", "bytes_accessed", "start_ns")
-    )
-    # The steps of a run are consecutive, so in this order its executions are too.
-    by_step = np.argsort(step_index, kind="stable")
-    step_offsets = np.concatenate([[0], np.cumsum(np.bincount(step_index, minlength=steps.num_rows))])
-
-    runs = {}
-    first_step = 0
-    for name, own_steps in grouped(steps.to_pylist(), "run").items():
-        own = by_step[step_offsets[first_step] : step_offsets[first_step + len(own_steps)]]
-        if len(own):
-            cells = _Cells(step_index[own] - first_step, op_index[own], len(own_steps))
-            runs[name] = Run(
-                name,
-                cells.op_indices,
-                self_ns=cells.sums(self_ns[own]),
-                step_ns=[step["step_ns"] for step in own_steps if step["step_ns"] is not None],
-                peak_bytes=_by_allocator(peaks[name]),
-                is_whole_captures=own_steps[0]["is_whole_capture"],
-                uses_warmup_step=own_steps[0]["is_warmup"],
-                work=Work(np.stack([cells.sums(flops[own]), cells.sums(bytes_accessed[own])], axis=1)),
-                start_ns=cells.least_in_last_step(start_ns[own]),
-                step_ids=[step["step_id"] for step in own_steps],
-                peak_bytes_by_step={(row["step_id"], row["allocator_name"]): row["peak_bytes"] for row in peaks[name]},
-            )
-        first_step += len(own_steps)
+    # The steps that are compared with each other, by their kind or by None for the main one, and then by run.
+    series: defaultdict[str | None, defaultdict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for place, step in enumerate(steps):
+        is_main = choice.step_kind or (step["step_kind"] == main_kind if main_kind else step["is_main"])
+        series[None if is_main else step["step_kind"]][step["run"]].append(place)
+    runs: dict[str, Run] = {}
+    for kind, by_run in sorted(series.items(), key=lambda item: item[0] is not None):
+        batches = {steps[place]["batches"] for places in by_run.values() for place in places}
+        is_per_batch = len(batches) > 1 or any(run.is_per_batch for run in runs.values())
+        for name, places in by_run.items():
+            if run := executions.run_of(places, facts, is_per_batch):
+                kinds = {steps[place]["step_kind"] for place in places}
+                unpriced = _unpriced_shares([row for row in by_price[name] if row["step_kind"] in kinds])
+                run = replace(run, unpriced=unpriced, recompiles=recompiles.get(name, 0))
+                if kind is None:
+                    runs[name] = run
+                elif name in runs:
+                    runs[name].other_kinds[kind] = run
     return Evidence([_op(row) for row in ops.to_pylist()], runs)
 
 
@@ -192,33 +173,82 @@ def _op(row: Row) -> Op:
     layer, phase = row["layer"], row["phase"]
     if layer is None and phase is None:  # as in all rows of an older reader
         layer, phase = layers.of_op(row["name"], row["op_type"])
-    return Op(row["kind"], row["name"], row["op_type"], layer, phase, row["source_file"], row["source_line"])
+    source = row["source_file"], row["source_line"]
+    return Op(
+        row["kind"],
+        row["name"],
+        row["op_type"],
+        None if row["only_waits"] else layer,
+        phase,
+        *source,
+        row["only_waits"],
+    )
 
 
-def _positions(keys: pa.ChunkedArray, among: pa.ChunkedArray) -> Indices:
-    found = pc.index_in(keys, among.combine_chunks()).combine_chunks()
+def _unpriced_shares(rows: Sequence[Row]) -> dict[str, float]:
+    ns: Counter[str | None] = Counter()
+    for row in rows:
+        ns[row["unpriced_type"]] += row["ns"]
+    return {op_type: own / ns.total() for op_type, own in ns.most_common() if op_type is not None}
+
+
+class _Executions:
+    """The statements' rows meet by `step_id` and `op_id`, which come from their content."""
+
+    def __init__(self, executions: pa.Table, steps: list[Row], ops: pa.Table) -> None:
+        self._steps = steps
+        step_ids = arrays.from_numpy(np.array([step["step_id"] for step in steps], np.uint64))
+        step_index = _positions(executions["step_id"], among=step_ids)
+        self._columns = {name: arrays.to_numpy(in_one_piece(executions[name])) for name in executions.column_names[2:]}
+        self._op_index = _positions(executions["op_id"], among=in_one_piece(ops["op_id"]))
+        self._by_step = np.argsort(step_index, kind="stable")
+        self._step_starts = groups.offsets(step_index, len(steps))
+
+    def run_of(self, places: list[int], facts: defaultdict[int, StepFacts], is_per_batch: bool) -> Run | None:
+        """Of the steps at these places. It is None if they have no op."""
+        steps = [self._steps[place] for place in places]
+        batches = np.array([step["batches"] if is_per_batch else 1 for step in steps])
+        step, rows = groups.expand(self._step_starts, np.array(places))
+        rows = self._by_step[rows]
+        if not len(rows):
+            return None
+        op_indices, op = np.flatnonzero(occurs := np.bincount(self._op_index[rows]) > 0), np.cumsum(occurs) - 1
+        op = op[self._op_index[rows]]
+        mean_ns = np.bincount(op, self._columns["time_ns"][rows] / batches[step]) / len(steps)
+
+        is_kept = np.arange(len(steps))[::-1] * MAX_STEPS % len(steps) < MAX_STEPS
+        rows, op, step = rows[is_kept[step]], op[is_kept[step]], (np.cumsum(is_kept) - 1)[step[is_kept[step]]]
+        shape, cell = (int(is_kept.sum()), len(op_indices)), step.astype(np.int64) * len(op_indices) + op
+
+        def sums(name: str) -> Matrix:
+            by_cell = sums_by(cell, self._columns[name][rows], math.prod(shape))
+            return np.asarray(by_cell.reshape(shape) / batches[is_kept, None])
+
+        start_ns, is_in_last_step = np.full(len(op_indices), np.inf), step == step.max(initial=0)
+        np.minimum.at(start_ns, op[is_in_last_step], self._columns["start_ns"][rows[is_in_last_step]])
+        counted = list(zip(steps, batches.tolist(), strict=True))
+        return Run(
+            steps[0]["run"],
+            op_indices,
+            self_ns=sums("self_ns"),
+            mean_ns=mean_ns,
+            step_ns=[one["step_ns"] / count for one, count in counted if one["step_ns"] is not None],
+            work=OpWork(np.stack([sums("flops"), sums("bytes_accessed")], axis=1)),
+            start_ns=start_ns,
+            facts=[
+                replace(facts[one["step_id"]], collectives=facts[one["step_id"]].collectives / count)
+                for one, count in compress(counted, is_kept)
+            ],
+            step_kind=", ".join(dict.fromkeys(one["step_kind"] for one in steps)),
+            is_whole_captures=steps[0]["is_whole_capture"],
+            is_per_batch=is_per_batch,
+        )
+
+
+def _positions(keys: pa.ChunkedArray, among: pa.Array) -> Indices:
+    found = pc.index_in(in_one_piece(keys), among)
     assert not found.null_count, "the statements of a comparison read one commit, so they agree"
     return arrays.to_numpy(found)
-
-
-class _Cells:
-    """Where a run's executions lie in a matrix with a row for each step and a column for each op that occurs."""
-
-    def __init__(self, step_index: Indices, op_index: Indices, step_count: int) -> None:
-        occurs = np.bincount(op_index) > 0
-        self.op_indices = np.flatnonzero(occurs)
-        self._shape = step_count, len(self.op_indices)
-        self._row, self._column = step_index, (np.cumsum(occurs) - 1)[op_index]
-        self._cell = step_index.astype(np.int64) * len(self.op_indices) + self._column
-
-    def sums(self, values: Numbers) -> Matrix:
-        return sums_by(self._cell, values, math.prod(self._shape)).reshape(self._shape)
-
-    def least_in_last_step(self, values: Numbers) -> Numbers:
-        is_in_last_step = self._row == self._row.max()
-        least = np.full(len(self.op_indices), np.inf)
-        np.minimum.at(least, self._column[is_in_last_step], values[is_in_last_step])
-        return least
 
 
 def sums_by(index: Indices, values: Numbers, count: int) -> Numbers:
@@ -226,13 +256,6 @@ def sums_by(index: Indices, values: Numbers, count: int) -> Numbers:
     is_known = ~np.isnan(values)
     index, values = index[is_known], values[is_known]
     return np.where(np.bincount(index, minlength=count) > 0, np.bincount(index, values, minlength=count), np.nan)
-
-
-def _by_allocator(peaks: list[Row]) -> dict[str, list[float]]:
-    found = defaultdict(list)
-    for peak in peaks:
-        found[peak["allocator_name"]].append(peak["peak_bytes"])
-    return dict(found)
 
 
 def notes_on_older_readers(database: Database, evidence: Evidence) -> list[str]:
@@ -243,16 +266,17 @@ def notes_on_older_readers(database: Database, evidence: Evidence) -> list[str]:
     """
     runs = evidence.runs.values()
     all_ops = {index for run in runs for index in run.op_indices.tolist()}
-    all_allocators = {allocator for run in runs for allocator in run.peak_bytes}
+    peaks = {run.name: {name for step in run.facts for name in step.peak_bytes} for run in runs}
     with_all_ops = [run.name for run in runs if len(run.op_indices) == len(all_ops)]
-    with_all_peaks = [run.name for run in runs if run.peak_bytes and len(run.peak_bytes) == len(all_allocators)]
+    all_peaks = set().union(*peaks.values())
+    with_all_peaks = [run for run, own in peaks.items() if own and own == all_peaks]
 
     def note(database: Database, complete_runs: Sequence[str], statement: str) -> str:
         return database.note_older_readers(Result.of_texts({"run": list(complete_runs)}), statement).note
 
     # A run without timings is not compared, so its memory does not matter.
     notes = [
-        note(database, with_all_ops, _EXECUTIONS),
-        note(database.only(list(evidence.runs)), with_all_peaks, _PEAKS),
+        note(database, with_all_ops, "FROM ops"),
+        note(database.only(list(evidence.runs)), with_all_peaks, programs.ALLOCATOR_PEAKS),
     ]
     return list(dict.fromkeys(filter(None, notes)))

@@ -13,6 +13,7 @@ import numpy as np
 
 from tfarrow.analyses.diff import names
 from tfarrow.analyses.diff.causes import has_same_work
+from tfarrow.analyses.diff.found import Found
 from tfarrow.analyses.diff.groups import Group, as_family
 from tfarrow.analyses.rows import Row
 
@@ -26,10 +27,10 @@ def with_exchanges_merged(groups: Sequence[Group], rows: Sequence[Row]) -> list[
 
     `rows` has one for each group, and then those that judge what was added less what was removed.
     """
-    flagged = {"slower", "faster"}
-    if any(row["verdict"] == "slower" for row in rows[len(groups) :]):
-        flagged.add("added")
-    if not any(row["verdict"] in flagged for row in rows):
+    flagged = {Found.SLOWER, Found.FASTER}
+    if any(row["found"].fails for row in rows[len(groups) :]):
+        flagged.add(Found.ADDED)
+    if not any(row["found"] in flagged for row in rows):
         return None
     families = defaultdict(list)
     for group, row in zip(groups, rows, strict=False):
@@ -39,7 +40,7 @@ def with_exchanges_merged(groups: Sequence[Group], rows: Sequence[Row]) -> list[
     for members in families.values():
         in_doubt = [row for _, row in members if not has_same_work(row)]
         own = [group for group, _ in members]
-        is_exchange = any(_is_covered(row, in_doubt) for row in in_doubt if row["verdict"] in flagged)
+        is_exchange = any(_is_covered(row, in_doubt) for row in in_doubt if row["found"] in flagged)
         merged += [as_family(own)] if is_exchange else own
     return merged if len(merged) < len(groups) else None
 

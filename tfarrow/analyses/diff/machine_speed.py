@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from tfarrow.analyses.diff.evidence import Run
 from tfarrow.analyses.inference import Difference, difference, logarithms, medians
-from tfarrow.analyses.rows import Row
-from tfarrow.analyses.standards import OP_TIME, STEP_TIME
+from tfarrow.analyses.standards import MIN_NOISE
 from tfarrow.columns.arrays import Indices, Matrix, Numbers
 
 # The large ops are those that make up this share of the time.
@@ -102,20 +100,8 @@ def differs_only_by_noise(kind: str, base: Sequence[ScaledRun], candidate: Seque
     return bool(_change_in_slowness(kind, base, candidate).p_value[0] > _SIGNIFICANCE_LEVEL)
 
 
-def may_explain(step: Row, machine_ratios: Collection[float]) -> bool:
-    """Whether the step of a lone run may have moved only because that run met a spell of the machine.
-
-    It may if the change is not overwhelming, and too little of it is left once some kind's speed is taken out.
-    """
-    change = math.log(step["ratio"] or 1)
-    if min(step["base_runs"], step["candidate_runs"]) > 1 or abs(change) > math.log(STEP_TIME.overwhelming_ratio):
-        return False
-    left = (math.copysign(1, change) * (change - math.log(ratio)) for ratio in machine_ratios)
-    return any(one < math.log(STEP_TIME.lone_run_min_ratio) for one in left)
-
-
 def _change_in_slowness(kind: str, base: Sequence[ScaledRun], candidate: Sequence[ScaledRun]) -> Difference:
     def by_run(runs: Sequence[ScaledRun]) -> Matrix:
         return np.array([[np.median(run.slowness[kind])] for run in runs])
 
-    return difference(by_run(base), by_run(candidate), OP_TIME.min_noise)
+    return difference(by_run(base), by_run(candidate), MIN_NOISE)

@@ -9,16 +9,16 @@ import numpy as np
 
 from tfarrow.analyses.diff import machine_speed
 from tfarrow.analyses.diff.causes import SMALL_SHARE, cause, work_columns, work_log_ratio
-from tfarrow.analyses.diff.columns import ADDED_LESS_REMOVED, VERDICT_ORDER
+from tfarrow.analyses.diff.columns import ADDED_LESS_REMOVED
 from tfarrow.analyses.diff.evidence import Evidence, Run
 from tfarrow.analyses.diff.exchanges import with_exchanges_merged
+from tfarrow.analyses.diff.found import Found
 from tfarrow.analyses.diff.groups import GROUPINGS, Group, Membership, is_outermost
 from tfarrow.analyses.diff.machine_speed import ScaledRun
 from tfarrow.analyses.diff.matching import Identity, Matching, match
 from tfarrow.analyses.diff.sides import Measurements, Side
 from tfarrow.analyses.diff.verdicts import Context, judge
 from tfarrow.analyses.rows import Row
-from tfarrow.analyses.standards import OP_TIME
 from tfarrow.columns.arrays import Indices, Mask, Matrix, Numbers
 from tfarrow.readers.common.op_types import category_of_type
 
@@ -57,8 +57,8 @@ def compare_ops(
         work = work_columns(matching, base, candidate, groups)
         rows = times.judged(groups, work, by, threshold, min_share)
         for row, own_work in zip(rows, work, strict=False):
-            row |= own_work | {"cause": cause(own_work, row["ratio"]) if row["verdict"] == "slower" else None}
-            if row["verdict"] == "unsure" and _is_clear_but_small(row, threshold, min_share):
+            row |= own_work | {"cause": cause(own_work, row["ratio"]) if row["found"].fails else None}
+            if row["found"] in (Found.GREW, Found.SHRANK):
                 row["cause"] = SMALL_SHARE
         return rows
 
@@ -66,13 +66,7 @@ def compare_ops(
     rows = rows_of(groups)
     if merged := with_exchanges_merged(groups, rows):
         rows = rows_of(merged)
-    return sorted(rows, key=lambda row: (VERDICT_ORDER.index(row["verdict"]), -abs(row["after_ns"] - row["before_ns"])))
-
-
-def _is_clear_but_small(row: Row, threshold: float, min_share: float) -> bool:
-    is_beyond_threshold = row["ratio_low"] > 1 + threshold or row["ratio_high"] < 1 / (1 + threshold)
-    passes_test = row["p_value"] <= OP_TIME.significance_level
-    return bool(is_beyond_threshold and passes_test and abs(row["step_share"] or 0) < min_share)
+    return sorted(rows, key=lambda row: (row["found"].place, -abs(row["after_ns"] - row["before_ns"])))
 
 
 class _Times:
@@ -108,7 +102,7 @@ class _Times:
             is_paired=np.arange(len(all_groups)) < len(groups),
             may_spare_fastest_steps=np.array([self._has_input(group) for group in all_groups]),
         )
-        rows = judge(times.base, times.candidate, OP_TIME, threshold, context)
+        rows = judge(times.base, times.candidate, threshold, context)
         changes_ns = times.candidate.per_step - times.base.per_step
         figures = np.column_stack([changes_ns, _compared_per_step(times.base), _compared_per_step(times.candidate)])
         for group, kind, row, (change_ns, before_ns, after_ns) in zip(
@@ -121,7 +115,7 @@ class _Times:
                 "step_share": (after_ns - before_ns) / self._step_ns if self._step_ns else None,
                 "machine_ratio": kind.machine_ratio,
             }
-            if row["verdict"] in ("added", "removed"):
+            if row["found"] in (Found.ADDED, Found.REMOVED):
                 row["matched_by"] = None
         return rows
 
@@ -187,7 +181,12 @@ def _in_units(run: Run, unit_of_op: Indices) -> Run:
     """The run with a column of times for each unit, in place of each op."""
     order = np.argsort(unit_of_op, kind="stable")
     units, starts = np.unique(unit_of_op[order], return_index=True)
-    return replace(run, op_indices=units, self_ns=_summed(run.self_ns[:, order], starts))
+    return replace(
+        run,
+        op_indices=units,
+        self_ns=_summed(run.self_ns[:, order], starts),
+        mean_ns=np.add.reduceat(run.mean_ns[order], starts),
+    )
 
 
 def _by_group(run: ScaledRun, membership: Membership) -> Measurements:
@@ -199,6 +198,7 @@ def _by_group(run: ScaledRun, membership: Membership) -> Measurements:
         groups,
         recorded=_summed(run.recorded.self_ns[:, member_columns], group_starts),
         scaled=_summed(run.self_ns[:, member_columns], group_starts),
+        mean=_summed(run.recorded.mean_ns[None, member_columns], group_starts)[0],
         is_whole_captures=run.recorded.is_whole_captures,
     )
 
@@ -215,7 +215,13 @@ def _with_zeros(run: Measurements, columns: Indices) -> Measurements:
         return np.hstack([times[:, :first], own])
 
     all_columns = np.concatenate([run.columns[:first], columns])
-    return replace(run, columns=all_columns, recorded=filled(run.recorded), scaled=filled(run.scaled))
+    return replace(
+        run,
+        columns=all_columns,
+        recorded=filled(run.recorded),
+        scaled=filled(run.scaled),
+        mean=filled(run.mean[None])[0],
+    )
 
 
 def _summed(times: Matrix, starts: Indices) -> Matrix:

@@ -1,13 +1,13 @@
-"""Reads what the work gate needs besides the ops: each step's programs and collectives, recompiles, and prices."""
+"""Reads what a comparison needs besides the ops: each step's programs, peaks and collectives, and what has no price."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from tfarrow.analyses.diff.evidence import STEPS
-from tfarrow.analyses.rows import fetch, grouped
+from tfarrow.analyses.rows import Row, fetch, grouped
 from tfarrow.sql.database import Database
+from tfarrow.sql.measuring import CHOSEN, Choice
 from tfarrow.tables.step_views import step_id
 
 PROGRAM_PEAK = "program peak"
@@ -21,7 +21,6 @@ _PROGRAMS = f"""
     ), ran AS MATERIALIZED (
         SELECT step_id, m.*
         FROM executed e
-        SEMI JOIN ({STEPS}) USING (step_id)
         JOIN hlo_modules m
             ON m.profile_id = e.profile_id AND coalesce(m.program_id = e.program_id, m.hlo_module = e.hlo_module)
     ), arguments AS (
@@ -43,68 +42,73 @@ _PROGRAMS = f"""
     GROUP BY step_id
 """
 
+# A StepStats has a replayed peak for each host, and a trace has the allocator's own total at each record.
+ALLOCATOR_PEAKS = f"""
+    SELECT step_id, allocator_name, max(bytes) AS peak_bytes
+    FROM (
+        SELECT {step_id()} AS step_id, allocator_name, peak_bytes AS bytes FROM allocator_peaks
+        UNION ALL
+        SELECT {step_id()}, allocator_name, bytes_allocated + coalesce(bytes_reserved, 0) FROM trace_allocations
+    )
+    WHERE allocator_name IS NOT NULL AND bytes IS NOT NULL
+    GROUP BY step_id, allocator_name
+"""
+
 _COLLECTIVES = """
     SELECT step_id, max(executions) AS collectives
     FROM (SELECT step_id, count(*) AS executions FROM collective_executions GROUP BY step_id, device)
     GROUP BY step_id
 """
 
-_RECOMPILES = """
-    SELECT run, count(*) AS recompiles FROM trace_compiles SEMI JOIN unique_profiles USING (profile_id)
+_RECOMPILES = f"""
+    SELECT run, count(*) AS recompiles FROM trace_compiles SEMI JOIN measured_steps({CHOSEN}) USING (profile_id)
     WHERE is_recompile
     GROUP BY run
 """
 
-# Of the kernels of one execution only one has the price. What only waits, moves data between devices or calls other
-# ops has no work to price, and where there are kernels, the host only launches them.
-_UNPRICED = f"""
-    WITH by_op AS (
-        SELECT run, kind, name, op_type, sum(self_ns) AS self_ns, bool_or(hlo_op IS NOT NULL) AS is_compiled,
+# Of the kernels of one execution only one has the price.
+_TIME_BY_PRICE = f"""
+    SELECT run, step_kind, if(is_priced, NULL, coalesce(op_type, name)) AS unpriced_type, sum(ns)::BIGINT AS ns
+    FROM (
+        SELECT run, step_kind, name, op_type, sum(time_ns) AS ns,
             bool_or(flops IS NOT NULL OR bytes_accessed IS NOT NULL) AS is_priced
-        FROM step_ops SEMI JOIN ({STEPS}) USING (step_id)
-        WHERE kind IN ('host', 'kernel') AND coalesce(category, '') NOT IN (
-            'collective', 'waiting', 'input', 'call', 'while', 'conditional', 'memset'
-        ) AND NOT starts_with(coalesce(op_type, ''), 'IteratorGetNext')
+        FROM op_times({CHOSEN})
+        WHERE is_cost AND is_work
         GROUP BY ALL
-    ), working AS (
-        FROM by_op
-        QUALIFY (kind = 'kernel' OR NOT bool_or(kind = 'kernel') OVER (PARTITION BY run))
-            AND NOT (starts_with(name, '__inference_') AND bool_or(is_compiled) OVER (PARTITION BY run))
     )
-    SELECT run, coalesce(op_type, name) AS op_type, sum(self_ns) / any_value(all_ns) AS share
-    FROM (SELECT *, sum(self_ns) OVER (PARTITION BY run) AS all_ns FROM working)
-    WHERE NOT is_priced AND self_ns > 0
+    WHERE ns > 0
     GROUP BY ALL
-    ORDER BY run, share DESC, op_type
+    ORDER BY ALL
 """
 
 
 @dataclass
 class StepFacts:
     arguments: tuple[str, ...] = ()  # the shapes that its largest program takes
-    planned_bytes: dict[str, float] = field(default_factory=dict)  # the compiler's peak, by memory space
-    collectives: int = 0  # on one device
+    peak_bytes: dict[str, float] = field(default_factory=dict)  # of each memory space's plan, and of each allocator
+    collectives: float = 0  # on one device
 
 
-def read_steps(database: Database, warmup: int) -> dict[int, StepFacts]:
+def read_steps(database: Database, with_collectives: bool) -> defaultdict[int, StepFacts]:
     """By `step_id`."""
     steps: defaultdict[int, StepFacts] = defaultdict(StepFacts)
-    for row in fetch(database, _PROGRAMS, warmup=warmup):
+    for row in fetch(database, _PROGRAMS):
         facts = steps[row["step_id"]]
         facts.arguments = tuple(row["arguments"] or ())
         for peak in row["peaks"] or ():
             name = _MEMORY_SPACES.get(peak["space"], f"{PROGRAM_PEAK} in space {peak['space']}")
-            facts.planned_bytes[name] = max(facts.planned_bytes.get(name, 0), peak["bytes"])
-    for row in fetch(database, _COLLECTIVES):
+            facts.peak_bytes[name] = max(facts.peak_bytes.get(name, 0), peak["bytes"])
+    for row in fetch(database, ALLOCATOR_PEAKS):
+        steps[row["step_id"]].peak_bytes[row["allocator_name"]] = row["peak_bytes"]
+    for row in fetch(database, _COLLECTIVES) if with_collectives else ():
         steps[row["step_id"]].collectives = row["collectives"]
-    return dict(steps)
+    return steps
 
 
-def read_recompiles(database: Database) -> dict[str, int]:
-    return {row["run"]: row["recompiles"] for row in fetch(database, _RECOMPILES)}
+def read_recompiles(database: Database, choice: Choice) -> dict[str, int]:
+    return {row["run"]: row["recompiles"] for row in fetch(database, _RECOMPILES, **choice.parameters)}
 
 
-def read_unpriced(database: Database, warmup: int) -> dict[str, dict[str, float]]:
-    """For each run, the share of its ops' time that each op type without a price takes, the largest first."""
-    by_run = grouped(fetch(database, _UNPRICED, warmup=warmup), "run")
-    return {run: {row["op_type"]: row["share"] for row in rows} for run, rows in by_run.items()}
+def read_time_by_price(database: Database, choice: Choice) -> defaultdict[str, list[Row]]:
+    """For each run and kind of step, the time of each type of op that has no price, and of all those that have one."""
+    return grouped(fetch(database, _TIME_BY_PRICE, **choice.parameters), "run")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +10,7 @@ import numpy as np
 from tfarrow.analyses.inference import counts, logarithms, means, medians, quantiles
 from tfarrow.columns.arrays import Indices, Mask, Matrix, Numbers
 
-# Fewer steps than this do not show how much a time varies from step to step.
-MIN_STEPS = 3
+MIN_STEPS = 3  # in fewer, one slow step can pass for them all
 
 
 @dataclass(frozen=True)
@@ -21,48 +20,46 @@ class Measurements:
     columns: Indices  # among all the things that are compared
     recorded: Matrix
     scaled: Matrix  # the same, at the machine's usual speed
+    mean: Numbers  # for each column, what is shown of it
     is_whole_captures: bool = False
 
     @classmethod
-    def unscaled(cls, values: Mapping[str, Sequence[float]], names: Sequence[str]) -> Measurements:
-        """Takes a value for each step by name, and puts them in the order of `names`."""
-        matrix = np.full((max(map(len, values.values()), default=1), len(names)), np.nan)
-        for column, name in enumerate(names):
-            own = values.get(name, ())
-            matrix[: len(own), column] = own
-        return cls(np.arange(len(names)), recorded=matrix, scaled=matrix)
+    def of_step_times(cls, step_ns: Sequence[float]) -> Measurements:
+        """These are never scaled."""
+        matrix = np.array(step_ns or [np.nan])[:, None]
+        return cls(np.arange(1), recorded=matrix, scaled=matrix, mean=means(matrix))
 
 
 @dataclass(frozen=True)
 class Side:
     """Each matrix has a row for each run and a column for each thing compared. NaN is a thing that the run lacks."""
 
+    mean: Matrix
     recorded_median: Matrix
-    # These four are of the scaled steps.
+    # These three are of the scaled steps.
     fastest: Matrix
     lower_quartile: Matrix
     median: Matrix
-    upper_quartile: Matrix
     steps: Matrix  # how many have the thing
     share_of_steps: Matrix
     is_whole_captures: bool
 
     @classmethod
     def of(cls, runs: Sequence[Measurements], column_count: int) -> Side:
-        recorded_median, fastest, lower, median, upper = np.full((5, len(runs), column_count), np.nan)
+        mean, recorded_median, fastest, lower, median = np.full((5, len(runs), column_count), np.nan)
         steps, share_of_steps = np.zeros((2, len(runs), column_count))
         for row, run in enumerate(runs):
             cells = row, run.columns
-            recorded_median[cells] = medians(run.recorded)
-            fastest[cells], lower[cells], median[cells], upper[cells] = quantiles(run.scaled, 0, 0.25, 0.5, 0.75)
+            mean[cells], recorded_median[cells] = run.mean, medians(run.recorded)
+            fastest[cells], lower[cells], median[cells] = quantiles(run.scaled, 0, 0.25, 0.5)
             steps[cells] = counts(run.recorded)
             share_of_steps[cells] = steps[cells] / len(run.recorded)
         return cls(
+            mean=mean,
             recorded_median=recorded_median,
             fastest=fastest,
             lower_quartile=lower,
             median=median,
-            upper_quartile=upper,
             steps=steps,
             share_of_steps=share_of_steps,
             is_whole_captures=any(run.is_whole_captures for run in runs),

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import and_
 from typing import NamedTuple
@@ -21,6 +21,7 @@ from tfarrow.columns.arrays import Matrix
 
 # Without programs, two shapes are one if this part of the ops that depend on the shape do equal work in both.
 _MIN_SHARED_PART = 0.5
+MOST_STEPS = 0.5
 
 
 @dataclass(eq=False)
@@ -29,8 +30,7 @@ class Shape:
 
     run: Run  # that has the first of them
     work: Matrix  # of that step: a row of flops and a row of bytes, with a column for each op of the run
-    facts: StepFacts
-    step_ids: list[int] = field(default_factory=list)
+    steps: list[StepFacts]
 
     @cached_property
     def totals(self) -> tuple[float, ...]:
@@ -38,7 +38,7 @@ class Shape:
 
     @property
     def key(self) -> Hashable:
-        return self.totals, self.facts.arguments
+        return self.totals, self.steps[0].arguments
 
     @cached_property
     def op_works(self) -> Counter[Hashable]:
@@ -46,7 +46,7 @@ class Shape:
 
     @cached_property
     def arguments(self) -> Counter[Hashable]:
-        return Counter(self.facts.arguments)
+        return Counter(self.steps[0].arguments)
 
 
 class Pair(NamedTuple):
@@ -54,29 +54,41 @@ class Pair(NamedTuple):
     candidate: Shape
 
 
-def shapes_of(run: Run, facts: dict[int, StepFacts]) -> list[Shape]:
-    """The start or end of a capture can cut a step short, so an outermost step of a shape of its own is left out."""
-    shapes: dict[Hashable, Shape] = {}
-    for step_id, work in zip(run.step_ids, run.work.by_step, strict=True):
-        shape = Shape(run, work, facts.get(step_id, StepFacts()))
-        if any(shape.totals):
-            shapes.setdefault(shape.key, shape).step_ids.append(step_id)
-    repeated = [shape for shape in shapes.values() if len(shape.step_ids) > 1]
-    most = max((shape.totals for shape in repeated), default=())
-    outermost = [run.step_ids[:1], run.step_ids[-1:]]
-    return [shape for shape in shapes.values() if not (shape.step_ids in outermost and shape.totals < most)]
+class SameWork:
+    """A side's newest run, which is its last, with the others that do the same work in some step.
+
+    An edit may lie between those and the rest.
+    """
+
+    def __init__(self, runs: Sequence[Run]) -> None:
+        self.runs: list[Run] = []
+        self.other_work: list[str] = []
+        shapes: dict[Hashable, Shape] = {}
+        for run in reversed(runs):
+            steps = [Shape(run, work, [facts]) for work, facts in zip(run.work.by_step, run.facts, strict=True)]
+            priced = [step for step in steps if any(step.totals)]
+            if shapes and not any(step.key in shapes for step in priced):
+                self.other_work.insert(0, run.name)
+                continue
+            self.runs.insert(0, run)
+            for step in priced:
+                if shapes.setdefault(step.key, step) is not step:
+                    shapes[step.key].steps += step.steps
+        self.shapes = list(shapes.values())
 
 
 def pair_shapes(base: Sequence[Shape], candidate: Sequence[Shape]) -> list[Pair]:
+    if not base or not candidate:
+        return []
     base, candidate = (sorted(side, key=lambda shape: shape.totals) for side in (base, candidate))
     has_programs = all(shape.arguments for shape in (*base, *candidate))
     if has_programs:
         fitting = _fitting(base, candidate, lambda shape: shape.arguments, min_shared_part=1)
     else:
         fitting = _fitting(base, candidate, lambda shape: shape.op_works, _MIN_SHARED_PART)
-    if not fitting:  # the edit changed all that tells shapes apart
-        is_same_set = len(base) == len(candidate) and all(len(shape.step_ids) > 1 for shape in (*base, *candidate))
-        return list(map(Pair, base, candidate)) if is_same_set else []
+    is_same_set = len(base) == len(candidate) and all(len(shape.steps) > 1 for shape in (*base, *candidate))
+    if is_same_set and not fitting:  # the edit changed all that tells shapes apart
+        return list(map(Pair, base, candidate))
 
     pairs: list[Pair] = []
     taken: set[Shape] = set()
@@ -84,6 +96,12 @@ def pair_shapes(base: Sequence[Shape], candidate: Sequence[Shape]) -> list[Pair]
         if taken.isdisjoint(pair):
             pairs.append(pair)
             taken.update(pair)
+
+    # A new batch size changes the usual shape, even if that of an epoch's last batch stays.
+    usual = [shape for side in (base, candidate) for shape in side if share_of_steps([shape], side) > MOST_STEPS]
+    if len(usual) == len(Pair._fields) and taken.isdisjoint(usual):
+        pairs.append(Pair(*usual))
+        taken.update(usual)
 
     # The candidate may do more in just some of its steps, on the same input as in the others.
     for shape in (shape for shape in candidate if shape not in taken):
@@ -95,6 +113,10 @@ def pair_shapes(base: Sequence[Shape], candidate: Sequence[Shape]) -> list[Pair]
         if same_input and shape.totals > same_input[-1].totals:
             pairs.append(Pair(same_input[-1], shape))
     return pairs
+
+
+def share_of_steps(some: Iterable[Shape], side: Iterable[Shape]) -> float:
+    return sum(len(shape.steps) for shape in set(some)) / sum(len(shape.steps) for shape in side)
 
 
 def _fitting(

@@ -1,6 +1,6 @@
 """Decides whether a change is more than noise. The unit of evidence is the run, and docs/diff.md gives the method.
 
-Every array here has a value for each thing compared: an op, a group of ops, the step time or an allocator's peak.
+Every array here has a value for each thing compared: an op, a group of ops, or the step time.
 """
 
 from __future__ import annotations
@@ -9,10 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tfarrow.analyses.diff.found import Found
 from tfarrow.analyses.diff.sides import Side
 from tfarrow.analyses.inference import Difference, benjamini_hochberg, difference, logarithms, means, medians
 from tfarrow.analyses.rows import Row
-from tfarrow.analyses.standards import Standard
+from tfarrow.analyses.standards import MIN_NOISE, OVERWHELMING_RATIO, RESOLUTION_NS, SIGNIFICANCE_LEVEL
 from tfarrow.columns.arrays import Mask, Numbers
 
 # With no more degrees of freedom than this, a test can miss even an overwhelming change.
@@ -42,13 +43,9 @@ class Context:
     may_spare_fastest_steps: Mask | bool = True
 
     @classmethod
-    def of_totals(cls, count: int) -> Context:
-        """For step time and peak memory, which are part of nothing larger, always tested, and never scaled."""
-        return cls(
-            kind_total=np.zeros(count),
-            is_tested=np.ones(count, np.bool_),
-            is_scaling_trusted=np.zeros(count, np.bool_),
-        )
+    def of_the_step(cls) -> Context:
+        """Its time is part of nothing larger, always tested, and never scaled."""
+        return cls(kind_total=np.zeros(1), is_tested=np.ones(1, np.bool_), is_scaling_trusted=np.zeros(1, np.bool_))
 
 
 @dataclass(frozen=True)
@@ -63,10 +60,10 @@ class Change:
     p_value: Numbers  # corrected for the number of tests
 
     @classmethod
-    def between(cls, base: Side, candidate: Side, standard: Standard, is_tested: Mask) -> Change:
+    def between(cls, base: Side, candidate: Side, is_tested: Mask) -> Change:
         # Interference only adds time, and on a busy machine it reaches the median step.
         log_ratio = difference(
-            logarithms(base.lower_quartile), logarithms(candidate.lower_quartile), standard.min_noise, is_peer=is_tested
+            logarithms(base.lower_quartile), logarithms(candidate.lower_quartile), MIN_NOISE, is_peer=is_tested
         )
         return cls(
             base,
@@ -105,63 +102,51 @@ class Change:
         return np.asarray(abs(self.log_ratio.estimate) > np.log(ratio))
 
 
-def judge(base: Side, candidate: Side, standard: Standard, threshold: float, context: Context) -> list[Row]:
+def judge(base: Side, candidate: Side, threshold: float, context: Context) -> list[Row]:
     """Gives each thing a row with its verdict and its figures."""
-    change = Change.between(base, candidate, standard, context.is_tested)
+    change = Change.between(base, candidate, context.is_tested)
     has_changed = (
-        _is_more_than_noise(change, standard, context)
-        & _is_large_enough(change, standard, threshold, context)
+        _is_more_than_noise(change, context)
+        & _is_large_enough(change, threshold, context)
         & _holds_as_recorded(change, threshold, context)
         & (_shows_in_fastest_steps(change) | context.may_spare_fastest_steps)
     )
+    is_clear = (change.p_value <= SIGNIFICANCE_LEVEL) & (change.near_end > np.log1p(threshold)) & context.is_paired
+    is_clear_but_small = is_clear & (change.amount_per_step(change.log_ratio.estimate) < context.min_amount)
     first_that_applies = {
-        "added": np.isnan(change.before),
-        "removed": np.isnan(change.after),
-        "slower": has_changed & change.is_increase,
-        "faster": has_changed,
-        "same": _is_same(change, standard, threshold, context),
+        Found.ADDED: np.isnan(change.before) & ~np.isnan(change.after),
+        Found.REMOVED: np.isnan(change.after) & ~np.isnan(change.before),
+        Found.SLOWER: has_changed & change.is_increase,
+        Found.FASTER: has_changed,
+        Found.GREW: is_clear_but_small & change.is_increase,
+        Found.SHRANK: is_clear_but_small,
+        Found.SAME: _is_same(change, threshold, context) & ~is_clear,
+        Found.UNSURE: np.ones(len(has_changed), np.bool_),
     }
-    verdicts = np.select(list(first_that_applies.values()), list(first_that_applies), default="unsure")
-    return _rows(change, verdicts, standard.unit)
+    options = list(first_that_applies)
+    return _rows(change, [options[first] for first in np.argmax(list(first_that_applies.values()), axis=0)])
 
 
-def _is_more_than_noise(change: Change, standard: Standard, context: Context) -> Mask:
-    """The test decides. A lone run needs more than the test, and an overwhelming change can do without a weak one."""
-    is_clear_cut = _is_clear_cut(change, standard, context)
-
-    passes_test = change.p_value <= standard.significance_level
+def _is_more_than_noise(change: Change, context: Context) -> Mask:
+    """The test decides. One run cannot show its own noise, so there the change must be overwhelming too."""
+    passes_test = change.p_value <= SIGNIFICANCE_LEVEL
     has_lone_run = np.minimum(change.base.run_counts, change.candidate.run_counts) == 1
-    convinces_with_lone_run = is_clear_cut & change.exceeds(standard.lone_run_min_ratio)
-    is_significant = passes_test & (~has_lone_run | convinces_with_lone_run)
-
-    is_test_weak = change.log_ratio.degrees_of_freedom <= WEAK_TEST_MAX_DEGREES_OF_FREEDOM
-    is_overwhelming = context.is_tested & is_clear_cut & change.exceeds(standard.overwhelming_ratio)
-    return np.asarray(is_significant | (is_test_weak & is_overwhelming))
-
-
-def _is_clear_cut(change: Change, standard: Standard, context: Context) -> Mask:
-    """Whether the steps themselves show the change, and one process's bad luck cannot explain it."""
-    has_enough_steps = change.base.has_enough_steps & change.candidate.has_enough_steps
-    is_substantial = change.amount >= SUBSTANTIAL_SHARE * context.kind_total
-    is_beyond_luck = is_substantial | change.exceeds(standard.small_op_min_ratio)
-    are_quartiles_apart = np.where(
-        change.is_increase, _lies_above(change.candidate, change.base), _lies_above(change.base, change.candidate)
+    is_overwhelming = (
+        change.exceeds(OVERWHELMING_RATIO)
+        & (change.amount >= SUBSTANTIAL_SHARE * context.kind_total)
+        & (change.base.has_enough_steps & change.candidate.has_enough_steps)
     )
-    return np.asarray(has_enough_steps & is_beyond_luck & are_quartiles_apart)
+    is_test_weak = context.is_tested & (change.log_ratio.degrees_of_freedom <= WEAK_TEST_MAX_DEGREES_OF_FREEDOM)
+    return np.where(is_overwhelming, passes_test | is_test_weak, passes_test & ~has_lone_run)
 
 
-def _lies_above(high: Side, low: Side) -> Mask:
-    """Whether the middle half of the steps of every run of one side is above that of every run of the other."""
-    return np.asarray(np.fmin.reduce(high.lower_quartile) > np.fmax.reduce(low.upper_quartile))
-
-
-def _is_large_enough(change: Change, standard: Standard, threshold: float, context: Context) -> Mask:
+def _is_large_enough(change: Change, threshold: float, context: Context) -> Mask:
     is_beyond_threshold = abs(change.log_ratio.estimate) > np.log1p(threshold)
-    matters_to_step = change.amount_per_step(_established_change(change, standard, context)) >= context.min_amount
-    return np.asarray(is_beyond_threshold & matters_to_step & (change.amount > standard.resolution))
+    matters_to_step = change.amount_per_step(_established_change(change, context)) >= context.min_amount
+    return np.asarray(is_beyond_threshold & matters_to_step & (change.amount > RESOLUTION_NS))
 
 
-def _established_change(change: Change, standard: Standard, context: Context) -> Numbers:
+def _established_change(change: Change, context: Context) -> Numbers:
     """The near end of the interval, or as much of the estimate as a change in work accounts for. In logarithms.
 
     Any edit shifts a little time between ops that run side by side, and noise lifts some of those estimates further.
@@ -169,7 +154,7 @@ def _established_change(change: Change, standard: Standard, context: Context) ->
     estimate = change.log_ratio.estimate
     direction = np.sign(estimate)
     explained = np.clip(direction * context.work_log_ratio, 0, abs(estimate))
-    needs_interval = context.is_paired & ~change.exceeds(standard.overwhelming_ratio)
+    needs_interval = context.is_paired & ~change.exceeds(OVERWHELMING_RATIO)
     return np.where(needs_interval, direction * np.fmax(change.near_end, explained), estimate)
 
 
@@ -186,25 +171,24 @@ def _shows_in_fastest_steps(change: Change) -> Mask:
     return np.asarray(np.sign(estimate) * moved >= MIN_SHARE_IN_FASTEST_STEPS * abs(estimate))
 
 
-def _is_same(change: Change, standard: Standard, threshold: float, context: Context) -> Mask:
-    """Whether even the far end of the interval would not count. What has clearly changed is never the same."""
+def _is_same(change: Change, threshold: float, context: Context) -> Mask:
+    """Whether even the far end of the interval would not count."""
     far_end = np.maximum(abs(change.log_ratio.low), abs(change.log_ratio.high))
     is_within_threshold = far_end <= np.log1p(threshold)
     largest_amount = np.maximum(*map(change.amount_per_step, (change.log_ratio.low, change.log_ratio.high)))
     negligible_amount = np.where(context.is_tested, 0, NEGLIGIBLE_SHARE * context.kind_total)
     is_negligible = largest_amount < np.maximum(context.min_amount, negligible_amount)
-    has_clearly_changed = (change.p_value <= standard.significance_level) & (change.near_end > np.log1p(threshold))
-    return np.asarray(is_within_threshold | (is_negligible & ~(has_clearly_changed & context.is_paired)))
+    return np.asarray(is_within_threshold | is_negligible)
 
 
-def _rows(change: Change, verdicts: Numbers, unit: str) -> list[Row]:
+def _rows(change: Change, found: list[Found]) -> list[Row]:
     def ratio(logarithm: Numbers) -> Numbers:
         return np.where((change.before > 0) & (change.after > 0), np.exp(logarithm), np.nan)
 
     columns = {
-        "verdict": verdicts,
-        f"base_{unit}": change.before,
-        f"candidate_{unit}": change.after,
+        "found": np.array(found, object),
+        "base_ns": medians(change.base.mean),
+        "candidate_ns": medians(change.candidate.mean),
         "ratio": ratio(change.log_ratio.estimate),
         "ratio_low": ratio(change.log_ratio.low),
         "ratio_high": ratio(change.log_ratio.high),
@@ -214,8 +198,8 @@ def _rows(change: Change, verdicts: Numbers, unit: str) -> list[Row]:
         "candidate_runs": change.candidate.run_counts,
         "base_steps": change.base.step_counts,
         "candidate_steps": change.candidate.step_counts,
-        f"base_compared_{unit}": change.base.compared,
-        f"candidate_compared_{unit}": change.candidate.compared,
+        "base_compared_ns": change.base.compared,
+        "candidate_compared_ns": change.candidate.compared,
     }
     values_by_row = zip(*(column.tolist() for column in columns.values()), strict=True)
     return [dict(zip(columns, values, strict=True)) for values in values_by_row]

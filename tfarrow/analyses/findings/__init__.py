@@ -1,8 +1,8 @@
 """What matters about a run: its step, its costs, its memory, and what to do first.
 
-`steps` chooses the steps, and `breakdown` splits their time. `costs`, `memory`, `facts` and `caveats` each give one
-part of the answer, and `rules` the findings. All of them stand on the named queries, which are asked once for many
-runs. `values` is what comes of it, and `screen` and `result` show that.
+`breakdown` gives the parts of its step. `costs`, `memory`, `facts` and `caveats` each give one more part of the
+answer, and `rules` the findings. All of them stand on the named queries, which are asked once for many runs. `values`
+is what comes of it.
 """
 
 from __future__ import annotations
@@ -14,73 +14,71 @@ from dataclasses import replace
 from functools import cache, partial
 
 from tfarrow.analyses.findings import caveats, facts, rules
-from tfarrow.analyses.findings.asking import ALL_ROWS, RowsByRun, ask
-from tfarrow.analyses.findings.breakdown import DeviceTime, read_devices
-from tfarrow.analyses.findings.costs import read_work
-from tfarrow.analyses.findings.devices import hide_input_pipelines
-from tfarrow.analyses.findings.memory import read_memory
-from tfarrow.analyses.findings.steps import Steps, add_measured_steps, hide_other_steps, read_steps, usual_gap_ns
-from tfarrow.analyses.findings.values import Fact, Finding, Query, RunSummary, StepTime
+from tfarrow.analyses.findings.asking import ALL_ROWS, Asker, RowsByRun
+from tfarrow.analyses.findings.breakdown import busiest, read_devices
+from tfarrow.analyses.findings.costs import read_costs
+from tfarrow.analyses.findings.memory import read_memory, short_program_name
+from tfarrow.analyses.findings.values import Fact, Finding, Program, Query, RunSummary, StepTime
 from tfarrow.analyses.input_bottleneck.remedies import KEEPS_UP
 from tfarrow.analyses.rows import Row, fetch
-from tfarrow.errors import UsageError
 from tfarrow.render import advice
 from tfarrow.sql import frameworks
 from tfarrow.sql.database import Database
+from tfarrow.sql.measuring import CHOSEN, Caveat, Choice
 from tfarrow.sql.shared import SharedDatabase
 
 # Runs are read in batches of so many events, whose ops are kept in memory. A larger run is read from its files.
 _EVENTS_PER_BATCH = 2_000_000
-_KEPT_VIEWS = ("unique_profiles", "trace_hosts", "steps", "step_spans", "input_waits")
 _PIPELINES_SHOWN = 3
+_MIN_PROGRAM_SHARE = 0.005  # of the programs' time; a smaller one is not named
 
 _EVENTS = "SELECT run, sum(timed_rows) AS events FROM profiles GROUP BY run"
+_BETWEEN_STEPS = f"""
+    SELECT run, sum(end_ns - start_ns)::BIGINT AS ns FROM measured_slices({CHOSEN})
+    WHERE is_between_steps GROUP BY run"""
 
 
-def summarize(database: Database, warmup: int = 1) -> list[RunSummary]:
-    """One for each run in view, in order of name. The first `warmup` steps of each are left out, but never its last."""
-    if warmup < 0:
-        raise UsageError(f"The warm-up must be 0 or more steps, not {warmup}.")
+def summarize(database: Database, choice: Choice) -> list[RunSummary]:
+    """One for each run in view, in order of name."""
     found = []
-    for runs in _batches(database):
-        with closing(SharedDatabase(database.only(runs), _KEPT_VIEWS)) as shared:
-            found += _summarize_batch(shared, warmup)
+    for runs, events in _batches(database):
+        with closing(SharedDatabase(database.only(runs), keeps_ops=events <= _EVENTS_PER_BATCH)) as shared:
+            found += _summarize_batch(Asker(shared, choice))
     return found
 
 
-def _batches(database: Database) -> Iterator[list[str]]:
-    """The names of the runs, some at a time."""
-    names = database.select()
-    events_of = {row["run"]: row["events"] for row in fetch(database, _EVENTS)} if len(names) > 1 else {}
+def _batches(database: Database) -> Iterator[tuple[list[str], int]]:
+    """The names of the runs, some at a time, and how many events they have."""
+    events_of = {row["run"]: row["events"] for row in fetch(database, _EVENTS)}
     runs: list[str] = []
     events = 0
-    for run in names:
+    for run in database.select():
         if runs and events + events_of.get(run, 0) > _EVENTS_PER_BATCH:
-            yield runs
+            yield runs, events
             runs, events = [], 0
         runs.append(run)
         events += events_of.get(run, 0)
     if runs:
-        yield runs
+        yield runs, events
 
 
-def _summarize_batch(database: SharedDatabase, warmup: int) -> list[RunSummary]:
-    runs = database.select()
-    pipelines = ask(database, "input_bottleneck", if_=database.may_have("models"))
+def _summarize_batch(asker: Asker) -> list[RunSummary]:
+    database, runs = asker.database, asker.database.select()
+    pipelines = asker.query("input_bottleneck", if_=database.may_have("models"))
     evidence = cache(lambda: fetch(database, frameworks.EVIDENCE))
 
     def written_by(run: str) -> set[advice.Framework]:
         return frameworks.of_runs([run], evidence())
 
     of_sources = caveats.of_sources(database)
-    timed = _read_timings(database, warmup, pipelines, written_by)
-    memory = read_memory(database, {run: one.work.depth for run, one in timed.items() if one.work})
-    known = facts.read_facts(database) if len(timed) < len(runs) else {}
+    timed = _read_timings(asker, pipelines, written_by)
+    memory = read_memory(asker, {run: one.costs.depth for run, one in timed.items() if one.costs})
+    known = facts.read_facts(asker) if len(timed) < len(runs) else {}
 
     found = []
     for run in runs:
         if run in timed:
-            summary = _of_timings(run, timed[run])
+            summary = _of_timings(run, timed[run], asker.choice)
         else:
             summary = _without_timings(run, known[run], facts.bottlenecks(pipelines[run]), written_by(run))
         found.append(replace(summary, memory=memory.get(run), caveats=(*of_sources[run], *summary.caveats)))
@@ -88,100 +86,84 @@ def _summarize_batch(database: SharedDatabase, warmup: int) -> list[RunSummary]:
 
 
 def _read_timings(
-    database: SharedDatabase, warmup: int, pipelines: RowsByRun, written_by: Callable[[str], set[advice.Framework]]
+    asker: Asker, pipelines: RowsByRun, written_by: Callable[[str], set[advice.Framework]]
 ) -> dict[str, rules.Evidence]:
-    """For the runs that have any. Each stage narrows what the database shows, so their order matters."""
-    events = sum(row["events"] for row in fetch(database, _EVENTS))
-    if not events:
+    """For the runs that have any. A query is asked only if some finding could rest on it."""
+    database = asker.database
+    if not (of_steps := asker.choice.caveats(database)):
         return {}
-    input_wait = ask(database, "input_wait", if_=bool(fetch(database, "FROM input_waits LIMIT 1")))
-    compiles = ask(database, "compiles", if_=database.may_have("trace_compiles"))
-    has_stages = bool(input_wait) and database.may_have("trace_events")
-    hide_input_pipelines(database, has_stages, keep=events <= _EVENTS_PER_BATCH)
-    steps = read_steps(database, warmup, input_wait)
-    if not steps:
-        return {}
-
-    add_measured_steps(database, steps)
-    devices = read_devices(database, steps)
-    have_peers = any(len(of_run) > 1 and one.total_ns["collective"] for of_run in devices.values() for one in of_run)
-    late = ask(database, "stragglers", if_=have_peers, warmup=warmup)
-    stragglers = {run: rules.straggler_among(of_run, late[run]) for run, of_run in devices.items()}
-    limiting = {run: found[0] if found else _busiest(devices[run]) for run, found in stragglers.items()}
-    slow_steps = ask(
-        database,
-        "slow_steps",
-        if_=any(map(rules.has_slow_step, limiting.values())),
-        warmup=warmup,
-        ratio=rules.SLOW_STEP_RATIO,
-        limit=ALL_ROWS,
-    )
-
-    hide_other_steps(database)
-    host_ops = ask(
-        database, "top_ops", if_=any(map(rules.is_idle_accelerator, limiting.values())), kind="host", limit=1
-    )
-    collectives = ask(database, "collectives", if_=any(map(rules.has_costly_collectives, limiting.values())))
-    work = read_work(database, steps)
+    devices, between = read_devices(asker), asker.fetch(_BETWEEN_STEPS)
+    have_peers = any(len(own) > 1 and one.total_ns["communication"] for own in devices.values() for one in own)
+    late = asker.query("stragglers", if_=have_peers)
+    stragglers = {run: rules.straggler_among(own, late[run]) for run, own in devices.items()}
+    limiting = {run: found[0] if found else busiest(devices[run]) for run, found in stragglers.items()}
+    has_slow_step = any(map(rules.has_slow_step, limiting.values()))
+    has_idle_accelerator = any(map(rules.is_idle_accelerator, limiting.values()))
+    is_traced = database.may_have("trace_events")
+    answers = {
+        "input_wait": asker.query("input_wait", if_=bool(fetch(database, "FROM input_waits LIMIT 1"))),
+        "compiles": asker.query("compiles", if_=database.may_have("trace_compiles")),
+        "slow_steps": asker.query("slow_steps", if_=has_slow_step, ratio=rules.SLOW_STEP_RATIO, limit=ALL_ROWS),
+        "collectives": asker.query("collectives", if_=any(map(rules.has_costly_collectives, limiting.values()))),
+        "idle_time": asker.query("idle_time", if_=has_idle_accelerator),
+        "top_host_ops": asker.query("top_ops", if_=has_idle_accelerator, kind="host", limit=1),
+        "host_time": asker.query("host_time", if_=is_traced, limit=ALL_ROWS),
+        "programs": asker.query("program_time", if_=is_traced),
+    }
+    costs = read_costs(asker)
     return {
         run: rules.Evidence(
-            steps=steps[run],
+            caveats=of_steps[run],
             devices=devices[run],
             limiting=limiting[run],
             straggler=found[1] if found else None,
-            work=work.get(run),
+            between_ns=sum(row["ns"] for row in between[run]),
+            costs=costs.get(run),
             frameworks=partial(written_by, run),
-            input_wait=input_wait[run],
             bottlenecks=facts.bottlenecks(pipelines[run]),
-            compiles=compiles[run],
-            collectives=collectives[run],
-            slow_steps=slow_steps[run],
-            top_host_ops=host_ops[run],
+            **{name: rows[run] for name, rows in answers.items()},
         )
         for run, found in stragglers.items()
     }
 
 
-def _busiest(devices: list[DeviceTime]) -> DeviceTime:
-    return max(devices, key=lambda device: device.total_ns["compute"])
-
-
-def _of_timings(run: str, evidence: rules.Evidence) -> RunSummary:
-    step = _step_time(evidence.steps, evidence.limiting, evidence.devices)
-    costs = evidence.work.costs if evidence.work else None
-    if costs and evidence.work and evidence.work.depth and step.has_collectives:
-        # The query counts collectives too, and so might choose another depth.
-        costs = replace(costs, more=Query(costs.more.name, {"depth": evidence.work.depth}))
+def _of_timings(run: str, evidence: rules.Evidence, choice: Choice) -> RunSummary:
+    step = _step_time(evidence, choice)
     return RunSummary(
         run,
         step=step,
-        costs=costs,
+        costs=evidence.costs.shown if evidence.costs else None,
         findings=tuple(rules.findings(evidence)),
-        verdict=_verdict(step, evidence.limiting),
-        caveats=tuple(caveats.of_timings(evidence.steps, evidence.limiting, evidence.work)),
+        verdict=_verdict(step, evidence.limiting.shows_its_work),
+        caveats=tuple(caveats.of_timings(evidence)),
     )
 
 
-def _step_time(steps: Steps, device: DeviceTime, devices: list[DeviceTime]) -> StepTime:
+def _step_time(run: rules.Evidence, choice: Choice) -> StepTime:
+    device = run.limiting
     return StepTime(
         parts=device.parts,
         step_ns=device.step_ns,
-        median_ns=round(statistics.median(window.ns for window in device.windows)),
-        steps=len(device.windows),
-        is_whole_capture=steps.is_whole_capture,
-        warmup_ns=steps.warmup_ns,
-        between_ns=usual_gap_ns(device.windows),
+        median_ns=round(statistics.median(device.step_times_ns)),
+        steps=len(device.steps),
+        is_whole_capture=run.is_whole_capture,
+        is_after_warmup=choice.warmup > 0 and Caveat.WARMUP not in run.caveats,
+        between_ns=round(run.gap_ns),
         host=device.host,
         device=device.device,
-        devices=len(devices),
-        hosts=len({one.host for one in devices}),
-        has_collectives=bool(device.total_ns["collective"]),
+        devices=len(run.devices),
+        hosts=len({one.host for one in run.devices}),
         is_accelerator=device.is_accelerator,
+        programs=tuple(
+            Program(short_program_name(row["hlo_module"]), row["runs_per_step"], row["time_ns"])
+            for row in run.programs
+            if (row["share"] or 0) >= _MIN_PROGRAM_SHARE
+        ),
     )
 
 
-def _verdict(step: StepTime, device: DeviceTime) -> str:
-    if not device.shows_its_work:
+def _verdict(step: StepTime, shows_its_work: bool) -> str:
+    if not shows_its_work:
         return "Nothing stands out in what was recorded, which lacks the device's own work."
     if step.is_whole_capture:
         return "Nothing stands out in the ops. Whether the idle time matters shows only in a trace with steps."

@@ -6,11 +6,10 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Iterator
 
-from tfarrow.analyses.findings.breakdown import DeviceTime
-from tfarrow.analyses.findings.costs import Work
-from tfarrow.analyses.findings.steps import Steps
+from tfarrow.analyses.findings.rules import Evidence
 from tfarrow.analyses.rows import fetch, grouped
 from tfarrow.render.words import counted
+from tfarrow.sql.measuring import Caveat
 from tfarrow.sql.shared import SharedDatabase
 from tfarrow.tables import TABLES
 
@@ -26,7 +25,7 @@ _PROBLEMS = """
     ORDER BY run, list_position(['error', 'warning'], severity), code"""
 
 _OLDER_READER = (
-    "An older reader converted this run, so it may lack layers, flops, collectives, compiles and more. "
+    "An older reader converted this run, so it may have other steps, and lack layers, flops, compiles and more. "
     "Run `tfarrow convert --refresh` on the original files."
 )
 
@@ -44,18 +43,12 @@ def of_sources(database: SharedDatabase) -> defaultdict[str, list[str]]:
     return caveats
 
 
-def of_timings(steps: Steps, device: DeviceTime, work: Work | None) -> Iterator[str]:
-    if not device.has_ops:
+def of_timings(run: Evidence) -> Iterator[str]:
+    if not run.limiting.has_ops:
         yield "No op was recorded in the steps, so any work is shown as idle. Was the device traced?"
-    if device.has_only_launches:
+    if run.limiting.has_only_launches:
         yield "The GPU's own work was not traced, so compute is only the time that it took to launch."
-    if steps.is_whole_capture:
-        yield "The device's work lies in no steps, so the times include all that was captured, start-up too."
-    elif steps.are_inferred:
-        yield "The trace marks no steps, so each run of its main program is taken for one."
-    if steps.includes_first:
-        yield "The first recorded step is counted, and may include warm-up. Record more steps to leave it out."
-    if steps.has_others:
-        yield "Steps of another kind, such as evaluation, are left out."
-    if work and work.priced_share < _WELL_PRICED_SHARE and any(row.bytes_per_second for row in work.costs.rows):
-        yield f"Flops and bytes are known for only {work.priced_share:.0%} of the ops' time, and rates are of that."
+    yield from (caveat.value for caveat in run.caveats if caveat is not Caveat.OLDER_READER)
+    costs = run.costs
+    if costs and costs.priced_share < _WELL_PRICED_SHARE and any(row.bytes_per_second for row in costs.shown.rows):
+        yield f"Flops and bytes are known for only {costs.priced_share:.0%} of the ops' time, and rates are of that."

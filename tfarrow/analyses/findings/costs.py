@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from tfarrow.analyses.findings.asking import ALL_ROWS, RowsByRun, ask
-from tfarrow.analyses.findings.steps import Steps
+from tfarrow.analyses.findings.asking import ALL_ROWS, Asker, RowsByRun
 from tfarrow.analyses.findings.values import Cost, Costs, Grouping, Query
-from tfarrow.analyses.rows import Row, fetch, grouped
-from tfarrow.sql.shared import SharedDatabase
+from tfarrow.analyses.rows import Row
+from tfarrow.sql.measuring import CHOSEN
 
 ROWS_KEPT = 8
 _MIN_ROW_SHARE = 0.005  # of the ops' time; a smaller row is worth no line, unless all are as small
@@ -21,59 +21,53 @@ MIN_PRICED_SHARE = 0.5
 _MOST = 0.5
 _PHASES = ("forward", "backward", "optimizer", "other")
 
-_TOTALS = """
+_TOTALS = f"""
     SELECT run, kind, coalesce(phase, 'other') AS phase, layer, source_file || ':' || source_line AS line, op_type,
-        sum(self_ns + coalesce(pooled_ns, 0))::BIGINT AS ns
-    FROM ops
-    WHERE kind IN ('host', 'kernel') AND self_ns IS NOT NULL
-    GROUP BY run, kind, phase, layer, line, op_type
-    QUALIFY kind = 'kernel' OR NOT bool_or(kind = 'kernel') OVER (PARTITION BY run)
+        role = 'collective' AS is_collective, sum(time_ns)::BIGINT AS ns
+    FROM op_times({CHOSEN})
+    WHERE is_cost AND time_ns > 0
+    GROUP BY ALL
     ORDER BY op_type"""
-
-# Their time is mostly that of waiting for others, and a summary counts it under communication or idle.
-_WITHOUT_WAITS = "FROM {former} WHERE category IS NULL OR category NOT IN ('collective', 'waiting')"
 
 
 @dataclass(frozen=True)
-class Work:
+class RatedCosts:
     """A run's costs, with what else the findings need to know of them."""
 
-    costs: Costs
+    shown: Costs
     depth: int | None  # of the layers
     roofline: list[Row]  # of every layer, line or op, with the most time to win first
-    priced_share: float
+    priced_share: float  # of the ops' time outside collectives
 
 
-def read_work(database: SharedDatabase, steps: dict[str, Steps]) -> dict[str, Work]:
-    """By run. The database must show only the ops of these steps, and from now on shows no collectives."""
-    database.narrow("ops", _WITHOUT_WAITS)
-    totals = {
-        run: rows for run, rows in grouped(fetch(database, _TOTALS), "run").items() if any(row["ns"] for row in rows)
-    }
+def read_costs(asker: Asker) -> dict[str, RatedCosts]:
+    """By run."""
+    totals = asker.fetch(_TOTALS)
     groupings = {run: _grouping(rows) for run, rows in totals.items()}
-    layers = ask(database, "layer_time", if_="layer" in groupings.values(), limit=ALL_ROWS)
-    ops = ask(database, "top_ops", if_="op" in groupings.values(), limit=_OPS_TYPED)
+    layers = asker.query("layer_time", if_="layer" in groupings.values(), limit=ALL_ROWS)
+    ops = asker.query("top_ops", if_="op" in groupings.values(), limit=_OPS_TYPED)
     rooflines: dict[tuple[Grouping, int | None], RowsByRun] = {}
     found = {}
     for run, by in groupings.items():
         depth = _depth(layers[run]) if by == "layer" else None
         if (by, depth) not in rooflines:
-            rooflines[by, depth] = ask(database, "roofline", by=by, depth=depth, limit=ALL_ROWS)
+            rooflines[by, depth] = asker.query("roofline", by=by, depth=depth, limit=ALL_ROWS)
         whole = next((row for row in rooflines[by, depth][run] if row["level"] == "step"), {})
         rows = [row for row in rooflines[by, depth][run] if row["level"] != "step" and row["duration_ns"]]
         op_types = _types_of_ops(ops[run]) if by == "op" else _main_op_types(totals[run], by, depth)
-        priced_share = whole.get("priced_share") or 0
-        is_rated = priced_share >= MIN_PRICED_SHARE and bool(whole["flops"])
+        priced_ns = sum(row["priced_share"] * row["duration_ns"] for row in rows)
+        priced_share = priced_ns / (sum(row["ns"] for row in totals[run] if not row["is_collective"]) or math.inf)
+        is_rated = priced_share >= MIN_PRICED_SHARE and bool(whole.get("flops"))
         costs = Costs(
             by=by,
-            rows=_with_optimizer(_costliest(rows, by, steps[run].count, op_types), totals[run], by),
+            rows=_with_optimizer(_costliest(rows, by, op_types), totals[run], by),
             count=len(rows),
             phases=_phases(totals[run]),
             flops_per_second=whole["flops_per_second"] if is_rated else None,
             flops_share=whole["flops_share"] if is_rated else None,
             more=_more(by, totals[run][0]["kind"]),
         )
-        found[run] = Work(costs, depth, rows, priced_share)
+        found[run] = RatedCosts(costs, depth, rows, priced_share)
     return found
 
 
@@ -105,11 +99,11 @@ def layer_at(layer: str | None, depth: int | None) -> str | None:
     return layer and "/".join(layer.split("/")[:depth])
 
 
-def _costliest(rows: list[Row], by: Grouping, steps: int, op_types: dict[str | None, str | None]) -> tuple[Cost, ...]:
-    all_ns = sum(row["duration_ns"] for row in rows)
+def _costliest(rows: list[Row], by: Grouping, op_types: dict[str | None, str | None]) -> tuple[Cost, ...]:
+    all_ns, steps = sum(row["duration_ns"] for row in rows), rows[0]["steps"]
     costs: list[Cost] = []
     for row in sorted(rows, key=lambda row: (-row["duration_ns"], row["name"] or ""))[:ROWS_KEPT]:
-        if costs and row["duration_ns"] < _MIN_ROW_SHARE * all_ns <= costs[0].time_ns * steps:
+        if costs and row["duration_ns"] / all_ns < _MIN_ROW_SHARE <= costs[0].share:
             break
         rated = row if row["priced_share"] >= MIN_PRICED_SHARE else {}
         costs.append(

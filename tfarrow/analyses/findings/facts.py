@@ -5,28 +5,29 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from tfarrow.analyses.findings.asking import ask
+from tfarrow.analyses.findings.asking import Asker
 from tfarrow.analyses.findings.memory import short_program_name
 from tfarrow.analyses.findings.values import Fact, Query
 from tfarrow.analyses.rows import Row, fetch, grouped
 from tfarrow.render.cells import decimal, duration, size
 from tfarrow.render.words import counted, some_of
-from tfarrow.sql.shared import SharedDatabase
 
 _PROGRAMS = "FROM hlo_modules ORDER BY run, flops DESC NULLS LAST, instruction_count DESC, hlo_module"
 _DEVICES = "SELECT DISTINCT run, name FROM devices ORDER BY ALL"
 _COSTS_NAMED = 3
 
 
-def read_facts(database: SharedDatabase) -> defaultdict[str, list[Fact]]:
+def read_facts(asker: Asker) -> defaultdict[str, list[Fact]]:
+    database = asker.database
+
     def rows_of(statement: str, table: str) -> dict[str, list[Row]]:
         return grouped(fetch(database, statement) if database.may_have(table) else [], "run")
 
     answers = [
         (_program, rows_of(_PROGRAMS, "hlo_modules")),
-        (_graph, ask(database, "graph_summary", if_=database.may_have("graphs"))),
-        (_variables, ask(database, "parameters", if_=database.may_have("variables"))),
-        (_cost_model, ask(database, "top_costs", if_=database.may_have("cost_nodes"), limit=_COSTS_NAMED)),
+        (_graph, asker.query("graph_summary", if_=database.may_have("graphs"))),
+        (_variables, asker.query("parameters", if_=database.may_have("variables"))),
+        (_cost_model, asker.query("top_costs", if_=database.may_have("cost_nodes"), limit=_COSTS_NAMED)),
         (_devices, rows_of(_DEVICES, "devices")),
     ]
     facts = defaultdict(list)

@@ -5,13 +5,12 @@ from __future__ import annotations
 import re
 from collections import Counter
 
-from tfarrow.analyses.findings.asking import ALL_ROWS, ask
+from tfarrow.analyses.findings.asking import ALL_ROWS, Asker
 from tfarrow.analyses.findings.costs import layer_at
 from tfarrow.analyses.findings.values import Holder, Memory, Query
 from tfarrow.analyses.rows import Row
 from tfarrow.render.cells import size
 from tfarrow.render.words import short_paths, shortened
-from tfarrow.sql.shared import SharedDatabase
 
 HOLDERS_KEPT = 4
 _MIN_HOLDER_SHARE = 0.005
@@ -21,11 +20,12 @@ _OF_THE_HOST = re.compile(r"(?i)cpu|host")
 _BUFFER_KINDS = {"parameter": "arguments", "output": "results", "constant": "constants", "temporary": "temporaries"}
 
 
-def read_memory(database: SharedDatabase, depths: dict[str, int | None]) -> dict[str, Memory]:
+def read_memory(asker: Asker, depths: dict[str, int | None]) -> dict[str, Memory]:
     """By run. `depths` says how many levels of a layer's name each run is shown with."""
+    database = asker.database
     has_records = database.may_have("allocator_peaks") or database.may_have("trace_allocations")
-    peaks = ask(database, "peak_memory", if_=has_records, limit=HOLDERS_KEPT)
-    plans = ask(database, "program_memory", if_=database.may_have("hlo_memory"), programs=1, limit=ALL_ROWS)
+    peaks = asker.query("peak_memory", if_=has_records, limit=HOLDERS_KEPT)
+    plans = asker.query("program_memory", if_=database.may_have("hlo_memory"), programs=1, limit=ALL_ROWS)
     found = {}
     for run in {*peaks, *plans}:
         records, plan = _of_the_fullest_allocator(peaks[run]), _of_the_largest_program(plans[run])

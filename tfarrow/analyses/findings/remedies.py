@@ -16,6 +16,10 @@ FIRST_COMPILE = "A first compile is paid once. Profile later steps to see the st
 
 INPUT = "Read and prepare the next batches ahead of the step, in parallel, or cache them."
 GRAIN = "Prefetch with more threads or with worker processes (mp_prefetch), or make the transformation cheaper."
+PIPELINE_FUNCTION = (
+    "Python runs one such call at a time, unless it waits or calls a library. Write it in TensorFlow's ops, do it once "
+    "before training, or cache its results."
+)
 PARALLEL_STAGE = "Give it more parallel calls if cores are idle, or else make its work cheaper or cache it."
 
 COLLECTIVES = (
@@ -34,6 +38,7 @@ STRAGGLER = {
     "idle": "Look for what only that host does in a step, such as logging or saving.",
 }
 
+USERS_CODE = "Do that ahead of the step, on another thread or in another process, or do it less often."
 HOST_BOUND = Advice.of(
     {
         _SESSION: "In TensorFlow 1, use a larger batch or fewer and larger ops. Tracing itself slows small ops down.",

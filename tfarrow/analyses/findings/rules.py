@@ -6,17 +6,19 @@ import statistics
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
+from tfarrow.analyses.devices.host_time import ANNOTATION, FUNCTION, PIPELINE_FUNCTION, USER_FUNCTION
 from tfarrow.analyses.findings import remedies
-from tfarrow.analyses.findings.breakdown import DeviceTime
-from tfarrow.analyses.findings.costs import MIN_PRICED_SHARE, Work
-from tfarrow.analyses.findings.steps import Steps, usual_gap_ns
+from tfarrow.analyses.findings.breakdown import DeviceTime, busiest
+from tfarrow.analyses.findings.costs import MIN_PRICED_SHARE, RatedCosts
 from tfarrow.analyses.findings.values import Finding, Query
 from tfarrow.analyses.input_bottleneck.remedies import for_one_thread
 from tfarrow.analyses.rows import Row
 from tfarrow.render.advice import Advice, Framework
 from tfarrow.render.cells import duration, size
 from tfarrow.render.words import counted, short_lines, shortened, some_of
+from tfarrow.sql.measuring import Caveat
 
 # The least share of a step that is worth a finding.
 MIN_SHARE = 0.05
@@ -34,6 +36,9 @@ _MAX_POOR_LAYERS = 2
 _LONGEST_NAME = 60
 # An op or a wait explains a delay if it takes this share of it.
 _EXPLAINING_SHARE = 0.5
+# Of what the host does while a device is idle, a finding names so many things, each with this share of that time.
+_MAX_ACTIVITIES, _MIN_ACTIVITY_SHARE = 2, 0.2
+_OWN_CODE = (ANNOTATION, USER_FUNCTION, FUNCTION)  # input and compiles have findings of their own
 # tf.data adds these by itself, so their names would send the user looking for code that is not there.
 _ADDED_STAGES = ("Root", "Model", "MaxIntraOpParallelism", "PrivateThreadPool")
 
@@ -42,18 +47,37 @@ _ADDED_STAGES = ("Root", "Model", "MaxIntraOpParallelism", "PrivateThreadPool")
 class Evidence:
     """What is known of one run. The lists of rows are the answers of the named queries."""
 
-    steps: Steps
+    caveats: list[Caveat]
     devices: list[DeviceTime]
     limiting: DeviceTime
     straggler: Row | None
-    work: Work | None
+    between_ns: int  # in all, on all hosts
+    costs: RatedCosts | None
     frameworks: Callable[[], Collection[Framework]]
-    input_wait: list[Row]
     bottlenecks: list[Row]
+    input_wait: list[Row]
     compiles: list[Row]
-    collectives: list[Row]
     slow_steps: list[Row]
+    collectives: list[Row]
+    idle_time: list[Row]
     top_host_ops: list[Row]
+    host_time: list[Row]
+    programs: list[Row]
+
+    @property
+    def is_whole_capture(self) -> bool:
+        return Caveat.WHOLE_CAPTURE in self.caveats
+
+    @cached_property
+    def steps(self) -> int:
+        """Counted once for each host."""
+        return len(busiest(self.devices).steps)
+
+    @property
+    def gap_ns(self) -> float:
+        """The mean time from a step's end to the next one's start. A capture's last step has none."""
+        captures = {step["profile_id"] for step in busiest(self.devices).steps}
+        return self.between_ns / max(self.steps - len(captures), 1)
 
     def is_worth(self, ns: float, share: float) -> bool:
         return ns > 0 and ns >= share * self.limiting.step_ns
@@ -65,17 +89,23 @@ class Evidence:
 
     def in_steps(self, rows: list[Row]) -> list[Row]:
         """Those that are of the limiting device's steps."""
-        if self.steps.is_whole_capture:
-            profiles = {window.profile_id for window in self.limiting.windows}
-            return [row for row in rows if row["profile_id"] in profiles]
-        steps = {(window.profile_id, window.step) for window in self.limiting.windows}
-        return [row for row in rows if (row["profile_id"], row["step"]) in steps]
+        steps = {(step["profile_id"], step["step"]) for step in self.limiting.steps}
+        return [row for row in rows if (row["profile_id"], None if self.is_whole_capture else row["step"]) in steps]
+
+    def host_activities(self, between_steps: bool) -> Counter[tuple[str, str]]:
+        """The idle time in a step, or else between steps, by each name that the query host_time has, and its origin."""
+        ns: Counter[tuple[str, str]] = Counter()
+        for row in self.host_time:
+            if row["name"]:
+                own_ns = row["between_ns"] if between_steps else row["idle_ns"] - row["between_ns"]
+                ns[row["name"], row["origin"]] += own_ns / self.steps
+        return ns
 
 
 def straggler_among(devices: list[DeviceTime], stragglers: list[Row]) -> tuple[DeviceTime, Row] | None:
     """The device that its peers wait for, with its row of the query stragglers. Only collectives make them wait."""
     by_name = {(device.host, device.device): device for device in devices}
-    if any(device.total_ns["collective"] for device in devices):
+    if any(device.total_ns["communication"] for device in devices):
         for row in stragglers:  # the latest comes first
             device = by_name.get((row["host"], row["device"]))
             if device and (row["kind"] == "kernel") == device.is_accelerator:
@@ -119,6 +149,11 @@ def _input(run: Evidence) -> Iterator[Finding]:
     elif len(run.bottlenecks) == 1:
         problem = f"The step waits for input, and the pipeline's costliest node is {run.bottlenecks[0]['name']}."
         advice, more = run.bottlenecks[0]["advice"], Query("input_bottleneck")
+    activities = run.host_activities(between_steps=False)
+    if in_python := _explaining(
+        Counter({key: own for key, own in activities.items() if key[1] == PIPELINE_FUNCTION}), ns
+    ):
+        problem, advice = f"{problem} It spends {_listed_times(in_python)}.", remedies.PIPELINE_FUNCTION
     yield run.finding("input", ns, problem, advice, more)
 
 
@@ -127,11 +162,11 @@ def _compiling(run: Evidence) -> Iterator[Finding]:
         return sum(row["tracing_ns"] + row["duration_ns"] for row in rows)
 
     compiles, ns = run.in_steps(run.compiles), float(run.limiting.mean_ns("compile"))
-    if not run.steps.is_whole_capture:
-        profiles = {window.profile_id for window in run.limiting.windows}
+    if not run.is_whole_capture:
+        profiles = {step["profile_id"] for step in run.limiting.steps}
         between = [one for one in run.compiles if one["is_recompile"] and one["step"] is None]
         between = [one for one in between if one["profile_id"] in profiles and one["function"]]
-        compiles, ns = compiles + between, ns + total_ns(between) / len(run.limiting.windows)
+        compiles, ns = compiles + between, ns + total_ns(between) / len(run.limiting.steps)
     if not run.is_worth(ns, MIN_SHARE):
         return
     recompiles = [row for row in compiles if row["is_recompile"]]
@@ -178,7 +213,7 @@ def _straggler(run: Evidence) -> Iterator[Finding]:
 
 
 def has_costly_collectives(device: DeviceTime) -> bool:
-    return device.mean_ns("collective") >= MIN_OVERHEAD_SHARE * device.step_ns
+    return device.mean_ns("communication") >= MIN_OVERHEAD_SHARE * device.step_ns
 
 
 def _collectives(run: Evidence) -> Iterator[Finding]:
@@ -193,25 +228,25 @@ def _collectives(run: Evidence) -> Iterator[Finding]:
         rows = [row for row in run.collectives if (row["op_type"] or row["name"]) == op_type]
         problem = f"Collectives, mostly {_short(op_type)}, run with no computation to hide them."
         if all(row["message_bytes"] is not None for row in rows):
-            each = [row["executions"] / row["devices"] / run.steps.count for row in rows]
+            each = [row["executions"] / row["devices"] / len(run.devices[0].steps) for row in rows]
             moved = sum(count * row["message_bytes"] for count, row in zip(each, rows, strict=True))
             problem += f" They move {size(moved)} a step."
         if any(row["devices"] < (row["group_size"] or 2) for row in rows) and len(run.devices) == 1:
             advice = f"{remedies.UNTRACED_PEERS} {advice}"
     if run.straggler:
         problem += f" The peers also wait in them for the straggler {_name_among_peers(run)}."
-    ns = run.limiting.mean_ns("collective")
+    ns = run.limiting.mean_ns("communication")
     yield run.finding("communication", ns, problem, advice, Query("collectives"))
 
 
 def _copies(run: Evidence) -> Iterator[Finding]:
-    ns = run.limiting.mean_ns("copy")
+    ns = run.limiting.mean_ns("copy") - run.limiting.mean_ns("copy_done")
     if run.is_worth(ns, MIN_OVERHEAD_SHARE):
         problem, advice = "The device only waits for tensors from other devices.", remedies.TRANSFERS
         if run.limiting.is_accelerator:
             problem, advice = "Copies to and from the device run with no computation to hide them.", remedies.COPIES
         yield run.finding("copies", ns, problem, advice, Query("transfers"))
-    ns = run.limiting.mean_ns("async_copy")
+    ns = run.limiting.mean_ns("copy_done")
     if run.is_worth(ns, MIN_OVERHEAD_SHARE):
         problem = "The device waits for copies between memories to end (copy-done), as when it offloads to the host."
         yield run.finding("copies", ns, problem, remedies.ASYNC_COPIES, Query("top_ops", {"kind": "kernel"}))
@@ -227,31 +262,54 @@ def _idle(run: Evidence) -> Iterator[Finding]:
     if run.straggler:  # which has its own finding
         ns = min(ns, *(peer.parts["idle"] for peer in run.devices))
     least_share = MIN_OVERHEAD_SHARE if device.is_accelerator else MIN_CPU_IDLE_SHARE
-    if run.steps.is_whole_capture or not device.shows_its_work or not run.is_worth(ns, least_share):
+    if run.is_whole_capture or not device.shows_its_work or not run.is_worth(ns, least_share):
         return
+    problem, more = "No op runs: the time goes to Python, or to the runtime between ops.", Query("step_times")
+    advice: str = remedies.HOST_BOUND
     if device.is_accelerator:
-        reason, advice = remedies.IDLE_CAUSES[next(iter(device.idle_causes), "unknown")]
-        problem = f"The device is idle, mostly {reason}."
+        causes: Counter[str] = Counter()
+        for row in run.idle_time:
+            if row["device"] == device.device and row["cause"] in remedies.IDLE_CAUSES:
+                causes[row["cause"]] += row["idle_ns"]
+        reason, advice = remedies.IDLE_CAUSES[max(causes, key=causes.__getitem__, default="unknown")]
+        problem, more = f"The device is idle, mostly {reason}.", Query("idle_time")
+
+    activities = run.host_activities(between_steps=False)
+    named = _explaining(Counter({key: own for key, own in activities.items() if key[1] in _OWN_CODE}), ns)
+    if named:
+        problem = problem if device.is_accelerator else "No op runs."
+        problem += f" Meanwhile the host spends {_listed_times(named)}."
+        is_the_users = named[0][0][1] != FUNCTION
+        advice, more = remedies.USERS_CODE if is_the_users else advice, Query("host_time")
+    elif device.is_accelerator:
         for op in run.top_host_ops:
-            op_ns = op["self_ns"] / run.steps.count / len({one.host for one in run.devices})
-            if op_ns >= _EXPLAINING_SHARE * ns:
+            if (op_ns := op["self_ns"] / run.steps) >= _EXPLAINING_SHARE * ns:
                 problem += f" The host spends {duration(op_ns)} in {_short(op['name'])}."
-        yield run.finding("idle", ns, problem, advice, Query("idle_time"))
-    else:
-        problem = "No op runs: the time goes to Python, or to the runtime between ops."
-        yield run.finding("idle", ns, problem, remedies.HOST_BOUND, Query("step_times"))
+    yield run.finding("idle", ns, problem, advice, more)
+
+
+def _explaining(activities: Counter[tuple[str, str]], ns: float) -> list[tuple[tuple[str, str], int]]:
+    """The few that take the longest, if together they explain so much time."""
+    longest = [one for one in activities.most_common(_MAX_ACTIVITIES) if one[1] >= _MIN_ACTIVITY_SHARE * ns]
+    return longest if sum(own for _, own in longest) >= _EXPLAINING_SHARE * ns else []
+
+
+def _listed_times(activities: list[tuple[tuple[str, str], int]], times: int = 1) -> str:
+    return " and ".join(f"{duration(ns * times)} in {_short(name)}" for (name, _), ns in activities)
 
 
 def _between_steps(run: Evidence) -> Iterator[Finding]:
-    gap_ns = usual_gap_ns(run.limiting.windows) or 0
-    share = gap_ns / (gap_ns + run.limiting.step_ns)
+    share = run.gap_ns / (run.gap_ns + run.limiting.step_ns)
     if share >= (MIN_OVERHEAD_SHARE if run.limiting.is_accelerator else MIN_CPU_IDLE_SHARE):
-        problem = "Time passes between one step's end and the next one's start."
-        yield Finding("between_steps", problem, remedies.BETWEEN_STEPS, gap_ns, share, Query("step_times"))
+        problem, more = "Time passes between one step's end and the next one's start.", Query("step_kinds")
+        if named := _explaining(run.host_activities(between_steps=True), run.between_ns / run.steps):
+            problem += f" Over all steps, the host spends {_listed_times(named, run.steps)} there."
+            more = Query("host_time")
+        yield Finding("between_steps", problem, remedies.BETWEEN_STEPS, round(run.gap_ns), share, more)
 
 
 def has_slow_step(device: DeviceTime) -> bool:
-    lengths = [window.ns for window in device.windows]
+    lengths = device.step_times_ns
     return max(lengths) >= SLOW_STEP_RATIO * statistics.median(lengths)
 
 
@@ -269,7 +327,7 @@ def _slow_steps(run: Evidence) -> Iterator[Finding]:
         if row["rank"] in (1, None)
         if known_ns[row["profile_id"], row["step"]] < _EXPLAINING_SHARE * (row["duration_ns"] - row["median_ns"])
     ]
-    ns = sum(row["duration_ns"] - row["median_ns"] for row in rows) / len(run.limiting.windows)
+    ns = sum(row["duration_ns"] - row["median_ns"] for row in rows) / len(run.limiting.steps)
     if not run.is_worth(ns, MIN_OVERHEAD_SHARE):
         return
     worst = rows[0]
@@ -282,22 +340,22 @@ def _slow_steps(run: Evidence) -> Iterator[Finding]:
 
 
 def _efficiency(run: Evidence) -> Iterator[Finding]:
-    if run.work is None:
+    if run.costs is None:
         return
-    by = run.work.costs.by
+    by = run.costs.shown.by
     poor = [
         row
-        for row in run.work.roofline
+        for row in run.costs.roofline
         if row["name"] and row["bound_by"] and row["priced_share"] >= MIN_PRICED_SHARE
         if row["efficiency"] <= MAX_POOR_EFFICIENCY
     ]
     for row in poor[:_MAX_POOR_LAYERS]:
         # The times are summed over devices, which work side by side.
-        ns = min(row["time_to_win_ns"] / run.steps.count / len(run.devices), run.limiting.parts["compute"])
+        ns = min(row["time_to_win_ns"] / sum(len(one.steps) for one in run.devices), run.limiting.parts["compute"])
         if run.is_worth(ns, MIN_SHARE):
             name = _short(short_lines([row["name"]])[row["name"]] if by == "line" else row["name"])
             ceiling = "peak flop rate" if row["bound_by"] == "compute" else "memory bandwidth"
             problem = f"{name} reaches {row['efficiency']:.1%} of the device's {ceiling}, which is its nearer limit."
-            parameters = {"by": by} | ({"depth": str(run.work.depth)} if run.work.depth else {})
+            parameters = {"by": by} | ({"depth": str(run.costs.depth)} if run.costs.depth else {})
             advice = remedies.BELOW_CEILING[row["bound_by"]]
             yield run.finding("efficiency", ns, problem, advice, Query("roofline", parameters))

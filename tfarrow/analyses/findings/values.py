@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from tfarrow.render.shell import quoted
+from tfarrow.analyses.catalog import named_query
+from tfarrow.sql.measuring import Choice
 
 Part: TypeAlias = Literal["compute", "communication", "input", "compiling", "idle"]
 Grouping: TypeAlias = Literal["layer", "line", "op"]
@@ -19,18 +20,25 @@ class Query:
     name: str
     parameters: Mapping[str, str | int] = field(default_factory=dict)
 
-    def arguments(self, lake: str, run: str | None) -> list[str]:
-        """The words of its command. With no run, that is for all runs."""
+    def arguments(self, lake: str, run: str | None, choice: Choice) -> list[str]:
+        """The words of its command, which gives the figures of the same steps. With no run, that is for all runs."""
         words = ["tfarrow", "query", f"./{lake}" if lake.startswith("-") else lake, self.name]
         if run is not None:
             words += ["--run", run]
-        for key, value in self.parameters.items():
+        defaults = {key: one.default for key, one in named_query(self.name).parameters.items()}
+        of_steps = {key: value for key, value in choice.parameters.items() if defaults.get(key, value) != value}
+        for key, value in {**self.parameters, **of_steps}.items():
             words += ["--param", f"{key}={value}"]
         return words
 
-    def command(self, lake: str, run: str | None) -> str:
-        """As it is typed into a shell."""
-        return " ".join(map(quoted, self.arguments(lake, run)))
+
+@dataclass(frozen=True)
+class Program:
+    """A compiled program, as in the query program_time."""
+
+    name: str
+    runs_per_step: float
+    time_ns: int
 
 
 @dataclass(frozen=True)
@@ -42,19 +50,19 @@ class StepTime:
     median_ns: int
     steps: int  # that the mean is of
     is_whole_capture: bool  # the run has no steps, so each "step" is all of a capture
-    warmup_ns: int | None  # the first step, where it was left out
-    between_ns: int | None  # the usual time from one step's end to the next one's start, which is no part of either
-    host: str | None
+    is_after_warmup: bool
+    between_ns: int  # the mean time from a step's end to the next one's start, which is no part of either
+    host: str | None  # None where the parts are the mean of several hosts'
     device: str
     devices: int  # of its kind in the run, itself included
     is_accelerator: bool
-    hosts: int = 1  # that those devices are in
-    has_collectives: bool = False
+    hosts: int  # that those devices are in
+    programs: tuple[Program, ...]  # the longest first
 
 
 @dataclass(frozen=True)
 class Cost:
-    """A layer, a source line or an op. Its time is a step's, summed over devices and threads, without collectives."""
+    """A layer, a source line or an op. Its time is a step's, summed over the devices and threads of one host."""
 
     name: str | None  # None for the ops that have no layer or line
     time_ns: int

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from difflib import get_close_matches
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -12,29 +13,32 @@ from tfarrow.analyses.computed import Answer, computed_query
 from tfarrow.analyses.history.change_points import change_points
 from tfarrow.analyses.inference import logarithms
 from tfarrow.analyses.rows import Row, fetch
-from tfarrow.analyses.sampling import SAMPLES, notes_on_other_steps
 from tfarrow.errors import QueryError
 from tfarrow.lake.labels import are_numbers
 from tfarrow.render import advice
 from tfarrow.sql.database import Database
-from tfarrow.sql.named_queries import Parameter
+from tfarrow.sql.measuring import CHOSEN, Caveat, Choice
+from tfarrow.sql.named_queries import STEP_PARAMETERS, Parameter
 from tfarrow.tables.declaration import DOUBLE, INT64, TEXT, TIME, Column
+from tfarrow.tables.measured_steps import WHOLE_CAPTURE
 
 _QUARTILES = """count(*) AS steps, median(step_ns) AS median_ns, quantile_cont(step_ns, 0.25) AS low_ns,
         quantile_cont(step_ns, 0.75) AS high_ns"""
 
 _STEP_TIMES = f"""
     SELECT run, {_QUARTILES}
-    FROM ({SAMPLES}) WHERE step_ns IS NOT NULL GROUP BY run
+    FROM (SELECT run, duration_ns AS step_ns FROM measured_steps({CHOSEN}) WHERE NOT is_whole_capture)
+    WHERE step_ns IS NOT NULL
+    GROUP BY run
 """
 
 # A GPU op has a launch and kernels. Its work is its kernels, else any other work off the host, else that on the host.
 _OP_TIMES = f"""
     SELECT run, {_QUARTILES}
     FROM (
-        SELECT run, kind, sum(self_ns) AS step_ns
-        FROM step_ops SEMI JOIN (FROM ({SAMPLES}) WHERE NOT is_whole_capture) USING (step_id)
-        WHERE name = $op AND self_ns IS NOT NULL
+        SELECT run, kind, sum(time_ns) AS step_ns
+        FROM op_times({CHOSEN})
+        WHERE name = $op AND time_ns IS NOT NULL AND step_kind <> '{WHOLE_CAPTURE}'
         GROUP BY run, step_id, kind
         QUALIFY kind = arg_min(kind, (kind <> 'kernel', kind = 'host', kind)) OVER (PARTITION BY run)
     )
@@ -51,13 +55,13 @@ _MAX_CONTAINING_NAMES, _MAX_OTHER_NAMES = 1000, 10_000
 _MIN_SIMILARITY = 0.3
 
 
-def history(database: Database, op: str | None, label: str | None, threshold: float, warmup: int) -> Answer:
+def history(database: Database, op: str | None, label: str | None, threshold: float, **steps: Any) -> Answer:
     """Gives a row for each timed run, in order of time or of a label."""
-    rows = fetch(database, _STEP_TIMES, warmup=warmup)
+    rows = fetch(database, _STEP_TIMES, **steps)
     if not rows:
         return Answer()
     if op is not None:
-        rows = fetch(database, _OP_TIMES, op=op, warmup=warmup)
+        rows = fetch(database, _OP_TIMES, op=op, **steps)
         if not rows:
             return Answer(notes=[_no_such_op(database, op)])
     sort_keys = {row["run"]: row for row in fetch(database, _SORT_KEYS, label=label)}
@@ -73,7 +77,8 @@ def history(database: Database, op: str | None, label: str | None, threshold: fl
         rows = labelled
     elif any(row["started_at"] is None for row in rows):
         notes.append("Runs that recorded no time of day come last, by name. The parameter label gives another order.")
-    return Answer(_with_levels(_in_order(rows), threshold), [*notes, *notes_on_other_steps(database)])
+    notes += Choice(**steps).notes(database, [Caveat.OTHER_KINDS])
+    return Answer(_with_levels(_in_order(rows), threshold), notes)
 
 
 def _no_such_op(database: Database, op: str) -> str:
@@ -133,7 +138,7 @@ QUERY = computed_query(
         "op": Parameter("Follow the op of this name. For a GPU op, that is its kernels.", None),
         "label": Parameter("Order the runs by this label, and not by time.", None),
         "threshold": Parameter("The least change that counts.", 0.05, type=float, at_least=0),
-        "warmup": Parameter("First steps of each run to leave out.", 1, type=int, at_least=0),
+        **STEP_PARAMETERS["measured"],
     },
     columns=[
         Column("position", INT64, "The run's place in the order, from 1."),

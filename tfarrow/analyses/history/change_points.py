@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from tfarrow.analyses.inference import two_sided_p_value
-from tfarrow.analyses.standards import STEP_TIME
+from tfarrow.analyses.standards import MIN_NOISE, OVERWHELMING_RATIO
 from tfarrow.columns.arrays import Numbers
 
 _SIGNIFICANCE_LEVEL = 0.01
@@ -47,7 +47,7 @@ def _ends_in_a_leap(level: Numbers, min_change: float) -> bool:
     """Whether the newest run differs overwhelmingly from those before it. It has no successor to confirm less."""
     if len(level) < 2:
         return False
-    return bool(abs(level[-1] - np.median(level[:-1])) > max(np.log(STEP_TIME.overwhelming_ratio), min_change))
+    return bool(abs(level[-1] - np.median(level[:-1])) > max(np.log(OVERWHELMING_RATIO), min_change))
 
 
 def _without_spikes(values: Numbers) -> Numbers:
@@ -90,7 +90,7 @@ def _all_changes_hold(values: Numbers, starts: list[int], min_change: float) -> 
     levels = np.split(values, starts)
     degrees_of_freedom = len(values) - len(levels)
     pooled_variance = sum(level.var() * len(level) for level in levels) / degrees_of_freedom
-    noise = max(np.sqrt(pooled_variance), STEP_TIME.min_noise)
+    noise = max(np.sqrt(pooled_variance), MIN_NOISE)
     for before, after in pairwise(levels):
         t = (after.mean() - before.mean()) / noise / np.sqrt(1 / len(before) + 1 / len(after))
         max_p_value = _max_p_value(len(values), shorter_level_runs=min(len(before), len(after)))

@@ -27,6 +27,7 @@ from tfarrow.readers.hlo import (
     memory,
     opcodes,
     pricing,
+    traits,
     work,
 )
 from tfarrow.readers.hlo.graph import MALFORMED, Instruction, Module
@@ -51,6 +52,7 @@ class Analysis:
     maker_rows: Indices  # for each buffer, the instruction whose source line it has, or -1
     heaviest_rows: Indices
     named_rows: Indices
+    traits: traits.Traits
 
 
 @dataclass
@@ -87,6 +89,7 @@ def _analyze(hlo_proto: Bytes, count: int) -> Analysis:
             maker_rows=np.empty(0, np.int64),
             heaviest_rows=np.arange(count),
             named_rows=np.arange(count),
+            traits=traits.Traits(),
         )
     prices = pricing.price(module)
     weighing = heaviest.Weighing(module, prices.instructions)
@@ -104,6 +107,7 @@ def _analyze(hlo_proto: Bytes, count: int) -> Analysis:
         maker_rows=np.array(maker_rows, np.int64),
         heaviest_rows=_rows(count, _of_wrappers(module, weighing.heaviest(working))),
         named_rows=named_rows,
+        traits=traits.of_module(module, prices.instructions),
     )
 
 

@@ -14,6 +14,7 @@ from tfarrow.columns.arrays import Indices, Numbers
 from tfarrow.readers.hlo.analysis import Analysis, analyze
 from tfarrow.readers.hlo.shapes import shape_columns
 from tfarrow.readers.hlo.stack_frames import source_columns
+from tfarrow.readers.hlo.traits import Traits
 from tfarrow.readers.output import Output
 from tfarrow.tables.arrow import Columns
 from tfarrow.tables.hlo import HLO_INSTRUCTIONS, HLO_MEMORY, HLO_MODULES, HLO_PEAK_BUFFERS
@@ -43,6 +44,11 @@ class Programs:
     # For each instruction, the row of the one that does the most work inside it, or else its own row.
     heaviest_rows: Indices
     named_rows: Indices  # the same among those with an `op_name`, or the row that bears a matrix op's lost one
+    traits: list[Traits]  # for each program
+
+    def holding(self, rows: Indices) -> Indices:
+        """For each of these instructions, its program's place among them all. -1 stays -1."""
+        return self._program_of_row[rows]
 
     def find(self, program_id: pa.Array, module: pa.Array, name: pa.Array) -> Indices:
         """The row of each named instruction, or -1 unless there is just one.
@@ -74,6 +80,11 @@ class Programs:
                 output.add(table, keys(len(columns["program_id"])), columns)
 
     @cached_property
+    def _program_of_row(self) -> Indices:
+        counts = arrays.to_numpy(self.modules["instruction_count"]) if self.modules else np.empty(0, np.int64)
+        return np.append(np.repeat(np.arange(len(counts)), counts), -1).astype(np.int32)
+
+    @cached_property
     def _keys_by_id(self) -> Numbers:
         return hashing.combine(self.instructions["program_id"], self.instructions["name"])
 
@@ -102,6 +113,7 @@ def read(protos: Mapping[int, Bytes]) -> Programs:
         unreadable=len(protos),
         heaviest_rows=no_rows,
         named_rows=no_rows,
+        traits=[],
     )
 
 
@@ -133,6 +145,7 @@ def _programs(protos: Mapping[int, Bytes], modules: Rows, unreadable: int) -> Pr
         unreadable=unreadable,
         heaviest_rows=among_all([one.heaviest_rows for one in analyses]),
         named_rows=among_all([one.named_rows for one in analyses]),
+        traits=[one.traits for one in analyses],
     )
 
 

@@ -14,6 +14,7 @@ from tfarrow.readers.step_stats import labels, roles
 from tfarrow.readers.step_stats.derived import Described, describe
 from tfarrow.readers.step_stats.executions import Executions
 from tfarrow.readers.step_stats.peaks import add_peaks
+from tfarrow.readers.step_stats.summary import add_work_fingerprints
 from tfarrow.readers.step_stats.times import from_micros
 from tfarrow.readers.step_stats.work import work_columns
 from tfarrow.tables import step_stats as tables
@@ -83,11 +84,13 @@ def _executions(nodes: Rows, entry_profile: Indices, devices: pa.DictionaryArray
 def _read_nodes(nodes: Rows, executions: Executions, profiles: Profiles) -> None:
     described, output = describe(executions, profiles), profiles.output
     outputs = nodes.child("output")
+    work = work_columns(executions, described, outputs)
+    add_work_fingerprints(profiles, executions, work)
     output.add(
         tables.NODE_STATS,
         described.columns,
         _compute_and_queue_times(nodes, described),
-        work_columns(executions, described, outputs),
+        work,
         nodes.pick(*_TIME_FIELDS, "thread_id"),
         {"timeline_label": executions.label},
         _memory_stats(nodes.within("memory_stats")),

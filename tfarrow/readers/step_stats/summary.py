@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import numpy as np
 import pyarrow as pa
 
@@ -40,6 +42,13 @@ def summarize(
     }
     _busy_times(rows, times, role, devices).add_rows(profiles)
     _warn(profiles, rows, times)
+
+
+def add_work_fingerprints(profiles: Profiles, rows: Executions, work: Mapping[str, pa.Array]) -> None:
+    """The steps of one model on batches of one shape have as many ops and as many flops."""
+    flops = arrays.to_numpy(work["flops"]) if "flops" in work else np.zeros(len(rows.profile), np.int64)
+    hashes = hashing.combine(profiles.columns["distinct_ops"], groups.sums(flops, rows.profile_offsets))
+    profiles.columns["work_fingerprint"] = fingerprint_column(np.where(profiles.timed_rows > 0, hashes, 0))
 
 
 def _fingerprints(rows: Executions, role: Numbers) -> tuple[Numbers, Numbers]:

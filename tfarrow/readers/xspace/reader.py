@@ -18,6 +18,7 @@ from tfarrow.readers.xspace.nesting import EventTimes, Nesting, find_nesting
 from tfarrow.readers.xspace.ops import OpFinder
 from tfarrow.readers.xspace.ops.survey import Survey
 from tfarrow.readers.xspace.rows import TraceRows
+from tfarrow.readers.xspace.steps.contents import StepContents
 from tfarrow.readers.xspace.steps.finding import StepFinder, Steps
 from tfarrow.readers.xspace.steps.rows import StepSpans
 from tfarrow.readers.xspace.summary import Summary
@@ -40,16 +41,18 @@ def read(message: Message) -> Iterator[Output]:
     programs = hlo.read(trace.hlo_protos())
     finder = OpFinder(trace, programs)
     survey = Survey(programs)
-    nesting, steps = _first_pass(trace, finder, survey)
+    nesting, steps = _first_pass(trace, programs, finder, survey)
 
     last = Output()
     profiles, host = Profiles([message], last), host_of(message.source.path, trace.hostnames)
     rows, summary, spans = TraceRows(profiles, host.name, trace.clock), Summary(trace, host), StepSpans(steps)
+    contents = StepContents(steps, programs)
     has_skipped_fields = any(plane.has_skipped_fields for plane in trace.planes)
     for piece in trace.pieces():
         output, ops = Output(), survey.completed(piece, finder.find(piece), nesting.op_self_ps)
         rows.add_events(piece, ops, nesting, steps, output)
         spans.add(piece, ops)
+        contents.add(piece, ops)
         summary.add(piece, ops, nesting.op_self_ps[piece.place])
         has_skipped_fields |= piece.has_skipped_fields
         yield output
@@ -58,20 +61,21 @@ def read(message: Message) -> Iterator[Output]:
     for plane in trace.planes:
         rows.add_plane(plane, last)
     programs.add_rows(rows.keys, last)
-    spans.add_rows(rows.keys_and_host, trace.clock, last)
+    spans.add_rows(rows.keys_and_host, contents.step_columns(), trace.clock, last)
     if has_skipped_fields:  # this raises an error if they are damage, and else names them in a warning
         binary.check(message.data, message.type, message.source)
     for code, text in _warnings(trace, programs, spans):
         last.warn(message.source, code, text)
     if finder.has_untraced_kernels:
         last.note(message.source, "graph_kernels", _UNTRACED_KERNELS)
+    profiles.columns |= contents.profile_columns()
     summary.add_rows(profiles, spans.busy_windows_ns)
     yield last
 
 
-def _first_pass(trace: Trace, finder: OpFinder, survey: Survey) -> tuple[Nesting, Steps]:
+def _first_pass(trace: Trace, programs: hlo.Programs, finder: OpFinder, survey: Survey) -> tuple[Nesting, Steps]:
     """Find what encloses each event, and its step."""
-    times, step_finder = EventTimes(trace.event_count), StepFinder(trace)
+    times, step_finder = EventTimes(trace.event_count), StepFinder(trace, programs)
     for piece in trace.pieces():
         ops = finder.find(piece)
         times.add(piece, ops)

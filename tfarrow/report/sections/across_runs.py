@@ -14,6 +14,7 @@ from tfarrow.render.words import counted
 from tfarrow.report import charts
 from tfarrow.report.content import Panel, Row, View, joined
 from tfarrow.report.subject import Subject
+from tfarrow.sql.measuring import CHOSEN
 
 _NAMED_RUNS = 40  # with more, the chart has no row for each
 # A run that is this many times as slow as the upper quartile of the runs is drawn at the end of the axis.
@@ -23,12 +24,12 @@ _ROOM_BEYOND_THE_SLOWEST = 1.25
 # If the other runs still differ by this factor, the axis is logarithmic instead, and has room for all.
 _LOGARITHMIC_RATIO = 10
 _COLOURS = {"base": charts.BLUE, "candidate": charts.AMBER, "other": charts.GREY}
-_STEP_TIMES = """\
+_STEP_TIMES = f"""\
 SELECT run, count(*) AS steps, median(duration_ns)::BIGINT AS median_ns,
     quantile_cont(duration_ns, 0.25)::BIGINT AS lower_quartile_ns,
     quantile_cont(duration_ns, 0.75)::BIGINT AS upper_quartile_ns
-FROM step_spans
-WHERE duration_ns IS NOT NULL AND is_main
+FROM measured_steps({CHOSEN})
+WHERE duration_ns IS NOT NULL AND NOT is_whole_capture
 GROUP BY run"""
 _CAPTION = "A dot is a run's median step, and its line spans the middle half of the steps. A ring marks the chosen run."
 

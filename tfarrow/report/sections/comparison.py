@@ -9,21 +9,18 @@ from functools import partial
 
 from tfarrow.analyses.diff import Comparison, diff
 from tfarrow.analyses.diff.causes import SMALL_SHARE
-from tfarrow.analyses.diff.columns import TOTAL_LEVELS, VERDICT_ORDER, share
+from tfarrow.analyses.diff.columns import OTHER_STEP, TOTAL_LEVELS, share
+from tfarrow.analyses.diff.found import Found
 from tfarrow.analyses.diff.headline import (
     CAUSES,
-    GREW,
     NO_REGRESSION,
     NOUNS,
     REGRESSION,
-    SHRANK,
     headline,
-    machine_speeds,
+    how_times_are_shown,
     percent,
-    verdict_in_words,
 )
-from tfarrow.analyses.diff.summary import row_in_words, under_layers
-from tfarrow.analyses.sampling import timed_runs_oldest_first
+from tfarrow.analyses.diff.selection import timed_runs_oldest_first
 from tfarrow.errors import QueryError
 from tfarrow.readers.common.op_names import shared_start
 from tfarrow.render.cells import printable
@@ -32,10 +29,12 @@ from tfarrow.report import budgets, charts, statements
 from tfarrow.report.content import Name, Origin, Panel, Row, Section, Sentence, Table, View, joined, table_of
 from tfarrow.report.sections import intervals
 from tfarrow.report.subject import Subject
+from tfarrow.screens.comparison import row_in_words, under_layers
+from tfarrow.sql.measuring import Choice
 
 _CHARTED_OPS, _LAYERS_NAMED = 10, 3
-_STANDINGS = ("slower", GREW, "faster", SHRANK, "added", "removed", "unsure", "same")
 _TONES = {"slower": "bad", "faster": "good"}
+_OF_ONE_SIDE = {Found.ADDED: "Only the candidate has it.", Found.REMOVED: "Only the base has it."}
 _OUTCOME_TONES = {REGRESSION: "bad", NO_REGRESSION: "good"}
 _HEADINGS = {
     "label": "Name",
@@ -59,7 +58,7 @@ _NAME_MARK = "\0"
 
 
 def comparison_section(subject: Subject) -> Section:
-    compare = partial(diff, subject.database, warmup=subject.warmup)
+    compare = partial(diff, subject.database, choice=subject.choice)
     time = compare(subject.base, subject.candidate)
     rows = _worded(time)
     panels, lead = [_time_panel(subject, time, rows)], [_outcome("Time", time), *where_slower(rows)]
@@ -86,7 +85,7 @@ def _newest_runs(subject: Subject, side: str, selectors: list[str]) -> list[str]
 def _time_panel(subject: Subject, comparison: Comparison, rows: list[Row]) -> Panel:
     view = View(
         None,
-        [_origin(subject.base, subject.candidate, "time", subject.warmup)],
+        [_origin(subject.base, subject.candidate, "time", subject.choice)],
         note=_note(comparison),
         table=_table(rows),
     )
@@ -101,73 +100,65 @@ def _time_panel(subject: Subject, comparison: Comparison, rows: list[Row]) -> Pa
 
 def _work_panel(subject: Subject, comparison: Comparison, base: list[str], candidate: list[str]) -> Panel:
     rows = _worded(comparison)
-    view = View(None, [_origin(base, candidate, "work", subject.warmup)], note=_note(comparison), table=_table(rows))
+    view = View(None, [_origin(base, candidate, "work", subject.choice)], note=_note(comparison), table=_table(rows))
     if (base, candidate) != (subject.base, subject.candidate):
         view.note += f" Only the newest {budgets.RUNS_COMPARED_BY_WORK} runs of a side were read."
     terms = _used(_work_terms(share(comparison.threshold)), rows)
     return Panel("work", "Changes in work", [view], _WORK_CAPTION, terms=terms)
 
 
-def _time_terms(threshold: str) -> dict[str, str]:
+def _time_terms(threshold: str) -> dict[Found, str]:
     return {
-        "slower": f"It takes over {threshold} more time, beyond what noise explains, and it matters to the step.",
-        "faster": "The same, for less time.",
-        GREW: "It clearly takes more time, but too little of the step to fail the gate.",
-        SHRANK: "It clearly takes less time, but too little of the step to count.",
-        "unsure": f"It may or may not have changed by over {threshold}. More runs on each side would settle it.",
-        "same": f"Its whole interval is within {threshold} of equal, or the change is too small to matter to the step.",
-        "added": "Only the candidate has it.",
-        "removed": "Only the base has it.",
+        Found.SLOWER: f"It takes over {threshold} more time, beyond what noise explains, and it matters to the step.",
+        Found.FASTER: "The same, for less time.",
+        Found.GREW: "It clearly takes more time, but too little of the step to fail the gate.",
+        Found.SHRANK: "It clearly takes less time, but too little of the step to count.",
+        Found.UNSURE: f"It may or may not have changed by over {threshold}. More runs on each side would settle it.",
+        Found.SAME: f"Its whole interval is within {threshold} of equal, or its change is too small for the step.",
+        **_OF_ONE_SIDE,
     }
 
 
-def _work_terms(threshold: str) -> dict[str, str]:
+def _work_terms(threshold: str) -> dict[Found, str]:
     return {
-        "unsure": "It grew, but the step's totals pass, so it fails nothing.",
-        "same": f"Its work changed by under {threshold}. Bytes and memory have the wider limits above.",
-        "added": "Only the candidate has it, or it has more of them.",
-        "removed": "Only the base has it, or it has more of them.",
+        Found.STEP_PASSES: "It grew, but the step's totals pass, so it fails nothing.",
+        Found.SAME: f"Its work changed by under {threshold}. Bytes and memory have the wider limits above.",
+        **_OF_ONE_SIDE,
     }
 
 
-def _standing(row: Row) -> str:
-    """Its verdict, with a clear but small change set apart from the other unsure ones."""
-    return str(row["in_words"] if row["in_words"] in (GREW, SHRANK) else row["verdict"])
+def _used(terms: dict[Found, str], rows: list[Row]) -> dict[str, str]:
+    """The meanings of what these rows have."""
+    return {found.words: meaning for found, meaning in terms.items() if any(row["found"] is found for row in rows)}
 
 
-def _used(terms: dict[str, str], rows: list[Row]) -> dict[str, str]:
-    """The meanings of the verdicts that these rows have, under the words that the table has for them."""
-    words = {_standing(row): row["in_words"] for row in rows}
-    return {words[verdict]: meaning for verdict, meaning in terms.items() if verdict in words}
-
-
-def _origin(base: list[str], candidate: list[str], measure: str, warmup: int) -> Origin:
+def _origin(base: list[str], candidate: list[str], measure: str, choice: Choice) -> Origin:
     """The command takes one selector a side, so for more it has to be Python."""
     if len(base) == len(candidate) == 1:
-        options = [("measure", measure), ("warmup", warmup)]
+        options = [("measure", measure), *statements.options_of(choice)]
         text = f"{statements.command('diff', *base, *candidate, options=options)} --all"
     else:
-        arguments = f"{base!r}, {candidate!r}, measure={measure!r}, warmup={warmup}"
+        arguments = f"{base!r}, {candidate!r}, measure={measure!r}, warmup={choice.warmup}"
+        arguments += "" if choice.step_kind is None else f", step_kind={choice.step_kind!r}"
         text = printable(f"tfarrow.Lake({statements.LAKE}).diff({arguments})")
     return Origin("", text, is_sql=False)
 
 
 def _note(comparison: Comparison) -> str:
-    return printable(joined(*machine_speeds(comparison), *comparison.notes))
+    return printable(joined(*how_times_are_shown(comparison), *comparison.notes))
 
 
 def _worded(comparison: Comparison) -> list[Row]:
     rows = []
-    for row in comparison.to_pylist():
+    for row in comparison.judged_rows:
         words = row_in_words(row, comparison.measure, str)
-        kind = f" ({row['kind']})" if row["kind"] not in (None, "host") else ""
         has_interval = None not in (row["ratio"], row["ratio_low"], row["ratio_high"])
         rows.append(
             {
                 **row,
                 **{name: words[name] for name in ("base", "candidate", "of step", "was")},
                 "cause": CAUSES[SMALL_SHARE] if _is_negligible(row, comparison) else words["cause"],
-                "label": f"memory ({row['name']})" if row["level"] == "memory" else row["name"] + kind,
+                "label": _label(row),
                 "in_words": words["verdict"],
                 "change": "" if row["ratio"] is None else percent(row["ratio"] - 1),
                 "interval": f"{percent(row['ratio_low'] - 1)} to {percent(row['ratio_high'] - 1)}"
@@ -180,6 +171,14 @@ def _worded(comparison: Comparison) -> list[Row]:
     return rows
 
 
+def _label(row: Row) -> str:
+    if row["level"] == OTHER_STEP:
+        return f"{row['name']} in a step of {row['step_kind']}"
+    if row["level"] == "memory":
+        return f"memory ({row['name']})"
+    return str(row["name"] if row["kind"] in (None, "host") else f"{row['name']} ({row['kind']})")
+
+
 def _is_negligible(row: Row, comparison: Comparison) -> bool:
     """Whether an op counts as the same although its own time changed, which would else read as a contradiction."""
     has_changed = row["ratio"] is not None and abs(row["ratio"] - 1) > comparison.threshold
@@ -189,13 +188,13 @@ def _is_negligible(row: Row, comparison: Comparison) -> bool:
 def _table(rows: list[Row]) -> Table:
     """The totals come first. Then each verdict has its rows, with ops under their layer."""
     groups = {"Totals of a step": [row for row in rows if row["level"] in TOTAL_LEVELS]}
-    for verdict in _STANDINGS:
-        alike = [row for row in rows if row["level"] not in TOTAL_LEVELS and _standing(row) == verdict]
+    for found in Found:
+        alike = [row for row in rows if row["level"] not in TOTAL_LEVELS and row["found"] is found]
         if alike and alike[0]["level"] != "op":
-            groups[f"Layers: {alike[0]['in_words']}"] = alike
+            groups[f"Layers: {found.words}"] = alike
             continue
         for layer, members in under_layers(alike).items():
-            groups[f"{printable(layer or 'No layer')}: {counted(len(members), 'op')}, {verdict}"] = members
+            groups[f"{printable(layer or 'No layer')}: {counted(len(members), 'op')}, {found.words}"] = members
     listed = [(group, row) for group, members in groups.items() for row in members][: budgets.COMPARED_ROWS]
     cut = f"The report holds {len(listed):,} of {len(rows):,} rows. The command gives all."
     table = table_of(
@@ -214,9 +213,9 @@ def _outcome(gate: str, comparison: Comparison) -> Sentence:
 
 def where_slower(rows: list[Row]) -> Iterator[Sentence]:
     """Names the scope that the ops which take longer share, or else the layers that have most of them."""
-    slower = [row for row in rows if row["level"] not in TOTAL_LEVELS and _standing(row) in ("slower", GREW)]
+    slower = [row for row in rows if row["level"] not in TOTAL_LEVELS and row["found"] in (Found.SLOWER, Found.GREW)]
     layers = Counter(row["layer"] for row in slower)
-    if len(slower) < 2 or not any(layers) or all(row["verdict"] != "slower" for row in slower):
+    if len(slower) < 2 or not any(layers) or not any(row["found"].fails for row in slower):
         return
     if None not in layers and (shared := shared_start([layer.split("/") for layer in layers])):
         all_ = "Both" if len(slower) == 2 else f"All {len(slower):,}"
@@ -232,11 +231,7 @@ def where_slower(rows: list[Row]) -> Iterator[Sentence]:
 
 
 def _tally(subject: Subject, comparison: Comparison) -> Sentence:
-    parts = sorted(
-        (row for row in comparison.to_pylist() if row["level"] not in TOTAL_LEVELS),
-        key=lambda row: VERDICT_ORDER.index(row["verdict"]),
-    )
-    verdicts = Counter(verdict_in_words(row, comparison.measure) for row in parts)
+    verdicts = Counter(row["found"].words for row in comparison.judged_rows if row["level"] not in TOTAL_LEVELS)
     sides = Counter(subject.sides.values())
     return Sentence(
         [

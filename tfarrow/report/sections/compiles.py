@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tfarrow.report import budgets, statements
+from tfarrow.report import budgets
 from tfarrow.report.answers import Answer
 from tfarrow.report.content import Panel, Section, View, table_of
 from tfarrow.report.subject import Subject
@@ -28,10 +28,8 @@ _WHEN_EMPTY = "The profile shows no function being traced or compiled. Only a tr
 
 
 def compiles_section(subject: Subject) -> Section:
-    sql = _COMPILES.format(compiles=statements.of_named_query("compiles"))
-    answers = subject.ask(
-        sql, order=_ORDER, limit=subject.allowance(budgets.COMPILES), all_steps=True, needs="trace_compiles"
-    )
+    sql = _COMPILES.format(compiles=subject.sql_of("compiles"))
+    answers = subject.ask(sql, order=_ORDER, limit=subject.allowance(budgets.COMPILES), needs="trace_compiles")
     panel = Panel("compiles", "Compiles", list(map(_view, answers)), _CAPTION, _WHEN_EMPTY)
     return Section("compiles", "Compiles", [panel])
 

@@ -5,18 +5,12 @@ from __future__ import annotations
 import re
 
 from tfarrow.render import advice
-from tfarrow.report import budgets, statements
+from tfarrow.report import budgets
 from tfarrow.report.answers import Answer
 from tfarrow.report.content import Panel, Row, Section, View, joined, table_of
 from tfarrow.report.sections.ops import NO_OP_TIMINGS
 from tfarrow.report.subject import KINDS, Subject
 
-# Busy time is stored for a whole profile, so only a step that is a profile of its own can be left out of it.
-_BUSY = """\
-WITH ops AS NOT MATERIALIZED (FROM main.ops SEMI JOIN unique_profiles USING (profile_id))
-FROM (
-{device_time}
-)"""
 _BUSY_ORDER = f"list_position({list(KINDS)}, kind), host, device"
 _BUSY_HEADINGS = {
     "what": "Device and work",
@@ -27,7 +21,7 @@ _BUSY_HEADINGS = {
 }
 _BUSY_CAPTION = (
     "The part of the steps' time, or of a capture that has no steps, in which at least one op of a kind was "
-    "running on a device. A trace has one such figure for all its steps, warm-up included."
+    "running on a device."
 )
 _IDLE_HEADINGS = {"why": "Cause", "wall_share": "Of the steps' time", "where": "Device", "per_step_ns": "In a step"}
 _IDLE_CAPTION = "Each idle moment of a GPU or TPU has one cause."
@@ -41,19 +35,35 @@ _CAUSES = {
     "async_op": "It waited for its own background work",
     "unknown": "The profile lacks the launch",
 }
+_HOST_HEADINGS = {
+    "name": "In",
+    "idle_ns": "Time",
+    "share": "Share",
+    "per_step_ns": "For a step",
+    "between_ns": "Between steps",
+}
+_HOST_CAPTION = "The time in which no device had anything to run, in the measured steps and between them."
 _NO_ACCELERATOR = f"Nothing ran on a GPU or TPU. {advice.DEVICE_WORK}"
 
 
 def devices_section(subject: Subject) -> Section:
     limit = subject.allowance(budgets.DEVICES)
-    sql = _BUSY.format(device_time=statements.of_named_query("device_time"))
-    busy = subject.ask(sql, order=_BUSY_ORDER, limit=limit)
+    busy = subject.ask(subject.sql_of("device_time"), order=_BUSY_ORDER, limit=limit)
     has_accelerators = any(row["kind"] in ("kernel", "copy") for answer in busy for row in answer.rows)
     idle = subject.compute("idle_time", limit) if has_accelerators else []
     idle_caption = joined(_IDLE_CAPTION, subject.steps_counted)
+    hosts = subject.compute("host_time", limit, needs="trace_events")
+    host_views = [_host_view(answer) for answer in hosts if answer.has("name")]
     panels = [
-        Panel("devices", "Busy time", list(map(_busy_view, busy)), _BUSY_CAPTION, NO_OP_TIMINGS),
+        Panel(
+            "devices",
+            "Busy time",
+            list(map(_busy_view, busy)),
+            joined(_BUSY_CAPTION, subject.steps_counted),
+            NO_OP_TIMINGS,
+        ),
         Panel("idle", "Why a device was idle", list(map(_idle_view, idle)), idle_caption, _NO_ACCELERATOR),
+        Panel("host-time", "What the host did meanwhile", host_views, _HOST_CAPTION),
     ]
     return Section("devices", "Devices", panels)
 
@@ -80,4 +90,10 @@ def _idle_view(answer: Answer) -> View:
     named = zip(answer.rows, _names(answer.rows), strict=True)
     rows = [row | {"where": name, "why": _CAUSES.get(row["cause"], row["cause"])} for row, name in named]
     table = table_of(rows, _IDLE_HEADINGS, bars="wall_share", left_out=answer.left_out("rows"))
+    return View(answer.run, [answer.origin], table=table)
+
+
+def _host_view(answer: Answer) -> View:
+    headings = _HOST_HEADINGS | ({"host": "Host"} if len({row["host"] for row in answer.rows}) > 1 else {})
+    table = table_of(answer.rows, headings, if_null={"name": "(not traced)"}, bars="share")
     return View(answer.run, [answer.origin], table=table)

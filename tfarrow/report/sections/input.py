@@ -3,22 +3,12 @@
 from __future__ import annotations
 
 from tfarrow.render import advice
-from tfarrow.report import budgets, statements
+from tfarrow.report import budgets
 from tfarrow.report.answers import Answer
 from tfarrow.report.content import Panel, Section, View, joined, table_of
 from tfarrow.report.sections.pipeline import pipeline_panel
 from tfarrow.report.subject import Subject
 
-# The query needs every step in view, since it can count a wait towards the step that follows it.
-_WAITS = """\
-FROM (
-    WITH step_spans AS (FROM main.step_spans)
-    FROM (
-{input_wait}
-    )
-) AS waits
-WHERE duration_ns > 0
-    AND EXISTS (FROM step_spans s WHERE s.profile_id = waits.profile_id AND s.step IS NOT DISTINCT FROM waits.step)"""
 _HEADINGS = {
     "step": "Step",
     "wait_share": "Waiting",
@@ -31,7 +21,7 @@ _WHEN_EMPTY = f"No step takes an element from a tf.data or Grain iterator. {advi
 
 
 def input_section(subject: Subject) -> Section:
-    sql = _WAITS.format(input_wait=statements.of_named_query("input_wait"))
+    sql = f"FROM (\n{subject.sql_of('input_wait')}\n)\nWHERE duration_ns > 0"
     answers = subject.ask(
         sql, order="wait_ns DESC, step, host, profile_id", limit=subject.allowance(budgets.INPUT_WAITS)
     )

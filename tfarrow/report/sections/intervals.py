@@ -9,7 +9,7 @@ from typing import Any
 
 import altair as alt
 
-from tfarrow.analyses.diff.headline import GREW, SHRANK
+from tfarrow.analyses.diff.found import Found
 from tfarrow.render.cells import printable
 from tfarrow.report import charts
 from tfarrow.report.content import Row
@@ -44,7 +44,7 @@ def plot(rows: list[Row], headings: Mapping[str, str]) -> tuple[list[Row], dict[
     marks: list[Row] = [
         {
             "label": charts.row_label(place, row["label"]),
-            "verdict": _SMALL if row["in_words"] in (GREW, SHRANK) else row["verdict"],
+            "verdict": _SMALL if row["found"] in (Found.GREW, Found.SHRANK) else row["verdict"],
             "at": at,
             "low": placed(row["ratio_low"], at),
             "high": placed(row["ratio_high"], at),

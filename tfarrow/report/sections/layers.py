@@ -19,25 +19,25 @@ _PHASES = {
     "pooled_ns": "Thread pool",
 }
 _DETAILS = {"share": "Share", **_PHASES, "flops": "Flops", "priced_share": "Priced"}
-_LAYER_HEADINGS = {"layer": "Layer", "time_ns": "Time", **_DETAILS}
+_LAYER_HEADINGS = {
+    "layer": "Layer",
+    "total_ns": "Time",
+    **{key: text for key, text in _DETAILS.items() if key != "pooled_ns"},
+}
 _LINE_HEADINGS = {"line": "Line", "time_ns": "Time", **_DETAILS, "op_type": "Costliest type"}
 _IF_NULL = {"layer": "(outside any layer)", "line": "(no line of yours)"}
 _EVERY_LEVEL = 1000
-# As in the findings and the roofline, a row's time includes that in XLA's thread pool.
-_WITH_SHARES = """\
-SELECT * REPLACE (time_ns / nullif(run_ns, 0) AS share)
-FROM (SELECT *, sum(time_ns) OVER (PARTITION BY run)::BIGINT AS run_ns FROM (
-{rows}
-))"""
-_LAYERS = _WITH_SHARES.format(rows="SELECT *, total_ns + coalesce(pooled_ns, 0) AS time_ns FROM (\n{layer_time}\n)")
-_LINES = _WITH_SHARES.format(
-    rows="""\
-SELECT *, self_ns + coalesce(pooled_ns, 0) AS time_ns,
-    nullif(self_ns - coalesce(forward_ns, 0) - coalesce(backward_ns, 0) - coalesce(optimizer_ns, 0), 0) AS other_ns
+# A line's phases are of its self time, so the thread pool's is a part of its own.
+_LINES = """\
+SELECT * EXCLUDE (run_ns) REPLACE (time_ns / nullif(run_ns, 0) AS share)
 FROM (
+    SELECT *, self_ns + coalesce(pooled_ns, 0) AS time_ns,
+        sum(self_ns + coalesce(pooled_ns, 0)) OVER (PARTITION BY run) AS run_ns,
+        nullif(self_ns - coalesce(forward_ns, 0) - coalesce(backward_ns, 0) - coalesce(optimizer_ns, 0), 0) AS other_ns
+    FROM (
 {source_lines}
+    )
 )"""
-)
 _ON_THE_POOL = "On a CPU, XLA's thread pool can work on after an op's event has ended. That time is not split by phase."
 _NO_LAYERS = (
     "No op has a layer. Flax NNX and plain JAX open no scopes, so wrap each layer in jax.named_scope(). In TensorFlow, "
@@ -48,7 +48,7 @@ _NO_LINES = "No op has a line of your source. JAX records them in its .xplane.pb
 
 def layers_section(subject: Subject) -> Section:
     limit = subject.allowance(budgets.LAYERS)
-    lines = _LINES.format(source_lines=statements.of_named_query("source_lines", limit=statements.NO_LIMIT))
+    lines = _LINES.format(source_lines=subject.sql_of("source_lines", limit=statements.NO_LIMIT))
     order = "time_ns DESC, source_file, source_line"
     line_views = list(map(_line_view, subject.ask(lines, order, limit=limit, needs="trace_events")))
     caption = joined("Each op counts in one row, so the rows add up.", subject.steps_counted)
@@ -60,8 +60,8 @@ def layers_section(subject: Subject) -> Section:
 def _layer_views(subject: Subject, limit: int) -> Iterator[View]:
     names_shown: dict[str, list[str | None]] = {}
     for part, depth in (("main parts", None), ("every layer", _EVERY_LEVEL)):
-        sql = _LAYERS.format(layer_time=statements.of_named_query("layer_time", depth=depth, limit=statements.NO_LIMIT))
-        for answer in subject.ask(sql, order="time_ns DESC, layer", limit=limit):
+        sql = subject.sql_of("layer_time", depth=depth, limit=statements.NO_LIMIT)
+        for answer in subject.ask(sql, order="total_ns DESC, layer", limit=limit):
             names = [row["layer"] for row in answer.rows]
             if answer.has("layer") and names != names_shown.get(answer.run):
                 names_shown[answer.run] = names
@@ -73,10 +73,8 @@ def _layer_views(subject: Subject, limit: int) -> Iterator[View]:
 def _layer_view(answer: Answer, part: str) -> View:
     first = answer.rows[0]
     table = _by_phase(answer.rows, _LAYER_HEADINGS, answer.left_out("layers", "the time"))
-    what = (
-        f"Time in {KINDS[first['kind']]} in one step: the mean of {counted(first['steps'], 'step')}, over all devices."
-    )
-    return View(answer.run, [answer.origin], part, joined(what, _note_on_the_pool(answer)), table=table)
+    what = f"Time in {KINDS[first['kind']]} of one host in a step, as the mean of {counted(first['steps'], 'step')}."
+    return View(answer.run, [answer.origin], part, what, table=table)
 
 
 def _line_view(answer: Answer) -> View:

@@ -51,9 +51,7 @@ def memory_section(subject: Subject) -> Section:
 
 def _allocators_panel(subject: Subject) -> Panel:
     searched = subject.allowance(budgets.STEPS_SEARCHED_FOR_PEAKS)
-    sql = _HOLDERS.format(
-        peak_memory=statements.of_named_query("peak_memory", profiles=searched, limit=statements.NO_LIMIT)
-    )
+    sql = _HOLDERS.format(peak_memory=subject.sql_of("peak_memory", profiles=searched, limit=statements.NO_LIMIT))
     peaks = subject.ask(sql, order="rank", by=_ALLOCATOR, limit=subject.allowance(budgets.MEMORY_HOLDERS))
     peaks.sort(key=lambda holders: -holders.rows[0]["peak_bytes"])
     levels = _levels(subject, peaks, searched) if peaks else {}
@@ -62,7 +60,7 @@ def _allocators_panel(subject: Subject) -> Panel:
     for holders in peaks:
         hosts = {other.rows[0]["host"] for other in peaks if other.run == holders.run}
         view = _view(holders, levels.get(_allocator_of(holders)), has_several_hosts=len(hosts) > 1)
-        if profiles[holders.run] > searched + subject.warmup:
+        if profiles[holders.run] > searched + subject.choice.warmup:
             view.note += f" The search covered the {counted(searched, 'step')} with the highest peak of any allocator."
         views.append(view)
     return Panel("memory", "Memory of allocators", views, _CAPTION, _WHEN_EMPTY, _chart(), part_label="Allocator")
@@ -70,7 +68,7 @@ def _allocators_panel(subject: Subject) -> Panel:
 
 def _levels(subject: Subject, peaks: list[Answer], searched: int) -> dict[tuple[Any, ...], Answer]:
     sql = _LEVELS.format(
-        memory_timeline=statements.of_named_query("memory_timeline", profiles=searched),
+        memory_timeline=subject.sql_of("memory_timeline", profiles=searched),
         stretches=budgets.MEMORY_STRETCHES.share(len(peaks)),
     )
     profile_ids = ", ".join(sorted({str(holders.rows[0]["profile_id"]) for holders in peaks}))

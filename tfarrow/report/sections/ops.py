@@ -10,15 +10,6 @@ from tfarrow.report.subject import KINDS, Subject, by_kind
 
 NO_OP_TIMINGS = f"No op was timed. {advice.OP_TIMINGS}"
 
-_OPS = """\
-SELECT * EXCLUDE (kind_ns), self_ns / nullif(kind_ns, 0) AS share
-FROM (
-    SELECT run, kind, name, op_type, count(*) AS executions, sum(self_ns)::BIGINT AS self_ns,
-        avg(self_ns)::BIGINT AS mean_ns, max(self_ns) AS max_ns,
-        sum(sum(self_ns)) OVER (PARTITION BY run, kind) AS kind_ns
-    FROM ops
-    GROUP BY run, kind, name, op_type
-)"""
 _OP_HEADINGS = {
     "name": "Op",
     "self_ns": "Self time",
@@ -41,8 +32,13 @@ _CAPTION = "An op's self time is its time outside nested ops, summed over steps.
 
 def ops_section(subject: Subject) -> Section:
     limit = subject.allowance(budgets.OPS)
-    ops = subject.ask(_OPS, order="self_ns DESC, name, op_type", by=["kind"], limit=limit)
-    types_sql = statements.of_named_query("op_types", limit=statements.NO_LIMIT)
+    ops = subject.ask(
+        subject.sql_of("top_ops", limit=statements.NO_LIMIT),
+        order="self_ns DESC, name, op_type",
+        by=["kind"],
+        limit=limit,
+    )
+    types_sql = subject.sql_of("op_types", limit=statements.NO_LIMIT)
     types = subject.ask(types_sql, order="self_ns DESC, op_type", by=["kind"], limit=limit)
     views = list(map(_view, by_kind([*ops, *(answer for answer in types if answer.has("op_type"))])))
     panel = Panel("ops", "Top ops", views, joined(_CAPTION, subject.steps_counted), NO_OP_TIMINGS, part_label="Work")

@@ -18,6 +18,6 @@ def problems_section(subject: Subject) -> Section:
     limit = subject.allowance(budgets.PROBLEMS)
     views = [
         View(one.run, [one.origin], table=table_of(one.rows, _HEADINGS, left_out=one.left_out("problems")))
-        for one in subject.ask(_PROBLEMS, order="severity, file, message", limit=limit, all_steps=True)
+        for one in subject.ask(_PROBLEMS, order="severity, file, message", limit=limit)
     ]
     return Section("problems", "Problems", [Panel("problems", "Problems with the inputs", views, _CAPTION)])

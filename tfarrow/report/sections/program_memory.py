@@ -43,13 +43,12 @@ _WHEN_EMPTY = f"There is no compiled program with a memory plan. {advice.HLO_OPS
 
 def program_memory_panel(subject: Subject) -> Panel:
     programs = subject.allowance(budgets.PROGRAMS)
-    query = statements.of_named_query("program_memory", programs=statements.NO_LIMIT, limit=statements.NO_LIMIT)
+    query = subject.sql_of("program_memory", programs=statements.NO_LIMIT, limit=statements.NO_LIMIT)
     answers = subject.ask(
         _HOLDERS.format(program_memory=query),
         order="rank",
         by=["place"],
         limit=subject.allowance(budgets.MEMORY_HOLDERS),
-        all_steps=True,
         needs="hlo_memory",
         only=f"place <= {programs}",
     )

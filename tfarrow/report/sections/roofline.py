@@ -60,7 +60,7 @@ def roofline_section(subject: Subject) -> Section:
     views: list[View] = []
     roofs: dict[str, list[_Roof]] = {}
     for level, noun in _LEVELS.items():
-        sql = statements.of_named_query("roofline", by=level, limit=statements.NO_LIMIT)
+        sql = subject.sql_of("roofline", by=level, limit=statements.NO_LIMIT)
         for answer in subject.ask(sql, order=_ORDER, limit=subject.allowance(budgets.ROOFLINE)):
             if any(row["name"] and row["flops"] for row in answer.rows if row["level"] == level):
                 # A layer mixes ops that have different ceilings, so those of the ops are drawn for it.

@@ -8,11 +8,13 @@ from tfarrow.report.answers import Answer
 from tfarrow.report.content import Panel, Row, Section, View, joined, percent
 from tfarrow.report.sections.ops import NO_OP_TIMINGS
 from tfarrow.report.subject import KINDS, Subject, by_kind
+from tfarrow.sql.measuring import CHOSEN
 
 _DEEPEST_LEVEL = 12
 _SCOPES = f"""\
 WITH totals AS (
-    SELECT run, kind, name, sum(self_ns) AS self_ns FROM ops GROUP BY run, kind, name HAVING sum(self_ns) > 0
+    SELECT run, kind, name, sum(self_ns) AS self_ns FROM op_times({CHOSEN})
+    GROUP BY run, kind, name HAVING sum(self_ns) > 0
 ), prefixes AS (
     SELECT name, depth, coalesce(array_to_string(parts[:depth], '/'), '') AS scope, parts[depth] AS label
     FROM (SELECT DISTINCT name, string_split(name, '/') AS parts FROM totals),

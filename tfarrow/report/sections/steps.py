@@ -9,43 +9,57 @@ import altair as alt
 
 from tfarrow.render import advice
 from tfarrow.render.cells import duration, printable
-from tfarrow.render.words import counted
 from tfarrow.report import budgets, charts
 from tfarrow.report.answers import Answer
-from tfarrow.report.content import Panel, Row, Section, View, joined
+from tfarrow.report.content import Panel, Section, View, joined, table_of
 from tfarrow.report.subject import Subject
+from tfarrow.sql.measuring import CHOSEN
 
 # A run with more steps than the budget is cut into stretches, and the slowest step of each is kept.
-_BY_STEP = """\
-SELECT run, host, step, place, duration_ns, steps, median_ns, coalesce(warmups, 0) AS warmups, longest_warmup_ns
+_BY_STEP = f"""\
+SELECT run, host, step, duration_ns, row_number() OVER in_order AS place, ntile({{stretches}}) OVER in_order AS stretch,
+    steps, median(duration_ns) OVER (PARTITION BY run)::BIGINT AS median_ns
+FROM measured_steps({CHOSEN})
+WHERE duration_ns IS NOT NULL AND NOT is_whole_capture
+WINDOW in_order AS (PARTITION BY run ORDER BY step, start_ns, profile_id, host)"""
+_SLOWEST_OF_EACH_STRETCH = """\
 FROM (
-    SELECT *, row_number() OVER in_order AS place, ntile({stretches}) OVER in_order AS stretch,
-        count(*) OVER (PARTITION BY run) AS steps, median(duration_ns) OVER (PARTITION BY run)::BIGINT AS median_ns
-    FROM step_spans
-    WHERE duration_ns IS NOT NULL AND is_main
-    WINDOW in_order AS (PARTITION BY run ORDER BY step, start_ns, profile_id, host)
+{by_step}
 )
-LEFT JOIN (
-    SELECT run, max(main_index) AS warmups, max(duration_ns) AS longest_warmup_ns
-    FROM main.step_spans SEMI JOIN left_out USING (step_id)
-    WHERE is_main AND duration_ns IS NOT NULL
-    GROUP BY run
-) USING (run)
 QUALIFY row_number() OVER (PARTITION BY run, stretch ORDER BY duration_ns DESC, place) = 1"""
-_CAPTION = "The wall time of each traced step, without steps of another kind, such as evaluation."
+_KIND_HEADINGS = {
+    "step_kind": "Kind of step",
+    "step_ns": "Mean",
+    "wall_share": "Of the wall time",
+    "between_share": "Between steps",
+    "steps": "Steps",
+    "flops": "Flops",
+}
+_PROGRAM_HEADINGS = {"hlo_module": "Program", "time_ns": "Time", "runs_per_step": "Runs", "flops": "Flops"}
 _WHEN_EMPTY = f"There are no steps. {advice.TIMED_STEPS}"
 
 
 def steps_section(subject: Subject) -> Section:
-    answers = subject.ask(_BY_STEP.format(stretches=subject.allowance(budgets.STEPS)), order="place")
-    panel = Panel("by-step", "Step time", list(map(_view, answers)), _CAPTION, _WHEN_EMPTY, _chart())
-    return Section("steps", "Step time", [panel])
+    by_step = _BY_STEP.format(stretches=subject.allowance(budgets.STEPS))
+    views = list(map(_view, subject.ask(_SLOWEST_OF_EACH_STRETCH.format(by_step=by_step), order="place")))
+    kinds = subject.ask(subject.sql_of("step_kinds"), order="is_main DESC, wall_share DESC, step_kind")
+    programs = subject.ask(subject.sql_of("program_time"), order="time_ns DESC, hlo_module", needs="trace_events")
+    panels = [
+        Panel("by-step", "Step time", views, subject.steps_counted, _WHEN_EMPTY, _chart()),
+        Panel("step-kinds", "Kinds of step", _if_several(kinds, _KIND_HEADINGS)),
+        Panel("programs", "Programs in a step", _if_several(programs, _PROGRAM_HEADINGS), "Of one step on one device."),
+    ]
+    return Section("steps", "Step time", panels)
+
+
+def _if_several(answers: list[Answer], headings: dict[str, str]) -> list[View]:
+    return [View(one.run, [one.origin], table=table_of(one.rows, headings)) for one in answers if one.total > 1]
 
 
 def _view(answer: Answer) -> View:
     rows, first = answer.rows, answer.rows[0]
     if first["steps"] == 1:
-        note = joined(f"There is one step, which takes {duration(first['duration_ns'])}.", _warm_up(first))
+        note = f"There is one step, which takes {duration(first['duration_ns'])}."
         return View(answer.run, [answer.origin], note=note)
     unit, size = charts.time_unit(max(row["duration_ns"] for row in rows))
     # Some writers give every trace step 0, and such steps can only be told apart by their order.
@@ -65,22 +79,12 @@ def _view(answer: Answer) -> View:
     ]
     note = joined(
         f"The dashed line is the median, {duration(first['median_ns'])}.",
-        _warm_up(first),
         "" if is_numbered else "The steps have no distinct numbers, so they are counted in order.",
         f"Of {first['steps']:,} steps, the slowest of each stretch is shown." if first["steps"] > len(rows) else "",
         "Each host has a line." if len({mark["host"] for mark in marks}) > 1 else "",
     )
     signals = {"unit": unit, "median": first["median_ns"] / size}
     return View(answer.run, [answer.origin], note=note, marks=marks, signals=signals, height=170)
-
-
-def _warm_up(row: Row) -> str:
-    if not row["warmups"]:
-        return ""
-    took = duration(row["longest_warmup_ns"])
-    if row["warmups"] == 1:
-        return f"The first step took {took}, and is left out as warm-up."
-    return f"The first {counted(row['warmups'], 'step')} took up to {took}, and are left out as warm-up."
 
 
 @cache

@@ -12,7 +12,6 @@ from tfarrow.columns.arrays import Indices, Mask, Numbers
 from tfarrow.readers.hlo.programs import Programs
 from tfarrow.readers.xspace.planes import Piece
 
-ENCLOSING_OPCODES = ("while", "conditional", "call")  # what these run has events of its own
 _GRAPH_IDS = ("cuda_graph_id", "hip_graph_id")
 # A TPU's op is named by its instruction, as in `%add.1 = f32[8]{0:T(8)} add(...)`.
 _OPCODE_IN_INSTRUCTION = r"^%?\S+ = .*? (?P<v>[a-z][a-z0-9-]*)\("

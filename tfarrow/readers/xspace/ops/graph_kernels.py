@@ -17,8 +17,9 @@ import numpy as np
 from tfarrow.columns import arrays, strings
 from tfarrow.columns.arrays import Indices, Mask
 from tfarrow.readers.hlo.programs import Programs
-from tfarrow.readers.xspace.ops.clues import ENCLOSING_OPCODES, Clues
+from tfarrow.readers.xspace.ops.clues import Clues
 from tfarrow.readers.xspace.trace import Trace
+from tfarrow.tables.categories import CALLING_CATEGORIES
 
 WHOLE_GRAPH = r"^(Cuda|Hip)GraphExec"  # one event for a graph, where the tracer did not look inside
 _COMMAND_BUFFER = r"^command_buffer"
@@ -46,7 +47,7 @@ class GraphKernels:
         """`rows` has the instructions that the events name."""
         names_enclosing = np.where(
             rows >= 0,
-            strings.is_in(self._programs.texts("opcode", rows), ENCLOSING_OPCODES),
+            strings.is_in(self._programs.texts("opcode", rows), CALLING_CATEGORIES),
             strings.matches(clues.hlo_op, _ENCLOSING_NAME),
         )
         lacks_instruction = ~arrays.is_valid(clues.hlo_op) & arrays.is_valid(clues.hlo_module)

@@ -17,9 +17,10 @@ from tfarrow.readers.xspace.ops.graph_kernels import GraphKernels
 from tfarrow.readers.xspace.ops.places import PlaceFinder
 from tfarrow.readers.xspace.planes import Piece, Plane
 from tfarrow.readers.xspace.trace import Trace
+from tfarrow.tables.categories import MATRIX_CATEGORIES
 
 # A fusion keeps the name that XLA gave it, which is that of its last op, unless it is built around one of these.
-_NAMING_CATEGORIES = ("matmul", "convolution", "attention", "collective")
+_NAMING_CATEGORIES = (*MATRIX_CATEGORIES, "collective")
 
 
 class Identities(NamedTuple):

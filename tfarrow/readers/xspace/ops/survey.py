@@ -7,12 +7,12 @@ from dataclasses import replace
 from tfarrow.columns import strings
 from tfarrow.columns.arrays import Mask, Numbers
 from tfarrow.readers.hlo.programs import Programs
-from tfarrow.readers.xspace.ops.clues import ENCLOSING_OPCODES
 from tfarrow.readers.xspace.ops.cpu_runtime import CpuDevices, TensorFlowCalls, is_hlo_op
 from tfarrow.readers.xspace.ops.finding import Ops
 from tfarrow.readers.xspace.ops.pooled_work import PooledWork
 from tfarrow.readers.xspace.ops.work import WorkFinder
 from tfarrow.readers.xspace.planes import Piece
+from tfarrow.tables.categories import CALLING_CATEGORIES
 
 
 class Survey:
@@ -43,5 +43,5 @@ class Survey:
 
     def _can_hand_on(self, piece: Piece, ops: Ops) -> Mask:
         """What a loop or a call leaves to the thread pool are ops, which have their own times."""
-        is_plain: Mask = is_hlo_op(piece, ops) & ~strings.is_in(self._work.opcodes(ops), ENCLOSING_OPCODES)
+        is_plain: Mask = is_hlo_op(piece, ops) & ~strings.is_in(self._work.opcodes(ops), CALLING_CATEGORIES)
         return is_plain

@@ -15,9 +15,9 @@ from tfarrow.readers.hlo.programs import Programs
 from tfarrow.readers.tf_costs.traces import price_traced_ops
 from tfarrow.readers.xspace.kinds import Kind
 from tfarrow.readers.xspace.ops import executions, tpu_work
-from tfarrow.readers.xspace.ops.clues import ENCLOSING_OPCODES
 from tfarrow.readers.xspace.ops.finding import Ops
 from tfarrow.readers.xspace.planes import Piece, Plane
+from tfarrow.tables.categories import CALLING_CATEGORIES
 
 _COLUMNS = {"op_flops": "flops", "op_bytes_accessed": "bytes_accessed", "compute_type": "compute_type"}
 _LIBRARY_OPCODES = ("custom-call",)
@@ -96,7 +96,7 @@ class WorkFinder:
     def _encloses_ops(self) -> Mask:
         """By instruction. For the CPU, XLA compiles a small loop into one call, whose body then has no events."""
         columns = self._programs.instructions
-        encloses = strings.is_in(self._opcodes, ENCLOSING_OPCODES)
+        encloses = strings.is_in(self._opcodes, CALLING_CATEGORIES)
         ran = np.flatnonzero(self._has_run)
         calls = ran[strings.is_in(self._opcodes, ["call"])[ran]]
         if len(calls) and not self._on_accelerators:

@@ -14,7 +14,7 @@ from tfarrow.readers.xspace.kinds import Kind
 from tfarrow.readers.xspace.ops import Ops
 from tfarrow.readers.xspace.planes import Piece
 from tfarrow.readers.xspace.times import PS_PER_NS, nearest_ns
-from tfarrow.tables.device_views import COPYING_CATEGORIES
+from tfarrow.tables.categories import COPYING_CATEGORIES
 from tfarrow.tables.trace_steps import DEVICE_ACTIVITIES
 
 

@@ -15,6 +15,7 @@ from tfarrow.readers.xspace.steps.spans import NamedSpanCollector, SpanCollector
 # A function that was compiled ahead of time is called as `jit(f)`.
 _JAX_CALL = r"^(?:Pjit|Pmap|JaxCompiled)Function\((?:jit\()?(?P<v>.*?)\)+$"
 _SESSION_CALL = "SessionRun"
+KERAS_BATCH_LOOP = "multi_step_on_iterator"  # the `tf.function` for `steps_per_execution`
 TF_CALL_STAT = "tf_function_call"  # its value says whether the call traced the function, and whether that uses XLA
 
 # A call with none of these inside it only traced its function, and launched nothing. TensorFlow's names the program.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -11,18 +11,21 @@ import pyarrow as pa
 
 from tfarrow.columns import arrays, groups
 from tfarrow.columns.arrays import Indices, Numbers
+from tfarrow.readers.hlo.programs import Programs
 from tfarrow.readers.xspace.nesting import EventTimes
 from tfarrow.readers.xspace.ops import Ops
 from tfarrow.readers.xspace.planes import Piece
 from tfarrow.readers.xspace.stats import SparseIntegers
 from tfarrow.readers.xspace.steps.calls import CallClues, Calls
 from tfarrow.readers.xspace.steps.compiles import Compile, CompileClues
-from tfarrow.readers.xspace.steps.from_calls import WorkClues, find_called_work, infer_from_calls
+from tfarrow.readers.xspace.steps.from_calls import find_called_work, infer_from_calls
 from tfarrow.readers.xspace.steps.from_runs import infer_from_runs
+from tfarrow.readers.xspace.steps.input_waits import InputWaits
 from tfarrow.readers.xspace.steps.launches import LaunchClues, relink_runs
 from tfarrow.readers.xspace.steps.links import LinkClues, find_links
 from tfarrow.readers.xspace.steps.markers import MarkedBy, Marker, how_marked, markers_in, markers_of_steps
 from tfarrow.readers.xspace.steps.numbering import marked_steps
+from tfarrow.readers.xspace.steps.purposes import WorkClues
 from tfarrow.readers.xspace.steps.step import UNSEEN, Step, inherit, unseen
 from tfarrow.readers.xspace.trace import Trace
 
@@ -40,6 +43,8 @@ class Steps:
     lacking_runs: Sequence[int] = ()  # the steps whose programs' runs are not all known
     are_the_devices: bool = False  # and so the host's events have none
     compiles: Sequence[Compile] = ()
+    # For each step that is one call of a `tf.function`, that function.
+    lone_tf_calls: Mapping[int, str | None] = field(default_factory=dict)
 
     def numbers_of(self, events: slice) -> pa.Array:
         """The column `step` for some events."""
@@ -56,16 +61,17 @@ class Steps:
 class StepFinder:
     """Finds the step of each event, once it has been shown every piece of the trace."""
 
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, trace: Trace, programs: Programs) -> None:
         self._trace, self._marked_by = trace, how_marked(trace)
         self._links, self._calls, self._launches = LinkClues(self._marked_by), CallClues(), LaunchClues()
-        self._compiles, self._work = CompileClues(), WorkClues()
+        self._compiles, self._work, self._waits = CompileClues(), WorkClues(programs), InputWaits()
         self._markers: list[Marker] = []
         self._group_ids: list[SparseIntegers] = []  # their owners are numbered through the trace
 
     def add(self, piece: Piece, ops: Ops) -> None:
         for clues in (self._links, self._calls, self._launches, self._compiles):
             clues.add(piece)
+        self._waits.add(piece, ops)
         if self._marked_by is MarkedBy.NOTHING:
             self._work.add(piece, ops)
             return
@@ -87,7 +93,7 @@ class StepFinder:
             else:
                 steps = self._inferred(calls, times, parent, link)
                 times.clear()
-        return replace(steps, compiles=self._compiles.find(calls, parent))
+        return replace(steps, compiles=self._compiles.find(calls, parent), lone_tf_calls=_lone_tf_calls(steps, calls))
 
     def _marked(self, calls: Calls, parent: Indices, link: Indices) -> Steps:
         """Pass each marker's step to what it encloses, and from there along links."""
@@ -98,7 +104,7 @@ class StepFinder:
         starts_ps = np.array([one.start_ps for one in marked.steps], np.int64)
         launches = relink_runs(self._launches, calls, step, starts_ps, parent, link)
         return Steps(
-            steps=marked.steps,
+            steps=self._waits.added_to(marked.steps),
             of_event=inherit(step, link, parent),
             has_guessed_launches=launches.is_guess,
             lacking_runs=launches.steps_lacking_runs,
@@ -109,10 +115,19 @@ class StepFinder:
         trace, work = self._trace, self._work
         called = find_called_work(calls, work, self._launches, times, parent, link)
         if called.compiled_share < _CALLED_MIN_WORK_SHARE:
-            found = infer_from_runs(trace, work.capture_start_ps, parent, link)
+            found = infer_from_runs(trace, work, parent, link)
             return Steps(found.steps, found.of_event, are_the_devices=True) if found else Steps()
-        found = infer_from_calls(trace, called, work, times, parent, link)
+        found = infer_from_calls(trace, called.runs, work, self._waits, times, parent, link)
         return Steps(found.steps, found.of_event, called.has_guessed_launches, found.lacking_runs) if found else Steps()
+
+
+def _lone_tf_calls(steps: Steps, calls: Calls) -> dict[int, str | None]:
+    if not (steps.steps and len(calls.tf_programs)):
+        return {}
+    spans = calls.spans.select(calls.has_launch_inside)
+    places, firsts, counts = np.unique(steps.of_event[spans.event], return_index=True, return_counts=True)
+    is_lone = (places >= 0) & (counts == 1)
+    return dict(zip(places[is_lone].tolist(), map(spans.label_of, firsts[is_lone].tolist()), strict=True))
 
 
 def _mark_groups(step: Indices, step_of_group: dict[int, int], group_ids: list[SparseIntegers]) -> None:

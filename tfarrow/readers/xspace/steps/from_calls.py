@@ -2,67 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 
 import numpy as np
 
-from tfarrow.columns import arrays, groups, hashing, strings
-from tfarrow.columns.arrays import Indices, Mask, Numbers
-from tfarrow.readers.xspace.kinds import Kind
+from tfarrow.columns.arrays import Indices, Mask
 from tfarrow.readers.xspace.nesting import HAS_START, EventTimes, stretches
-from tfarrow.readers.xspace.ops import Ops
-from tfarrow.readers.xspace.planes import Piece
 from tfarrow.readers.xspace.steps.calls import Calls
-from tfarrow.readers.xspace.steps.iterations import Inferred, Runs, find_loop, steps_of
+from tfarrow.readers.xspace.steps.input_waits import InputWaits
+from tfarrow.readers.xspace.steps.iterations import Inferred, find_iterations, step_of_each_run, steps_of
 from tfarrow.readers.xspace.steps.launches import LaunchClues, relink_runs
-from tfarrow.readers.xspace.steps.spans import SpanCollector, Spans
+from tfarrow.readers.xspace.steps.purposes import Runs, WorkClues
 from tfarrow.readers.xspace.steps.step import NO_STEP, Step, inherit, unseen
 from tfarrow.readers.xspace.trace import Trace
-
-_WAIT_FOR_INPUT = "(^|:)IteratorGetNext"  # the op, or its kernel function, around the stages of tf.data
-_NEVER_PS = 2**62
-
-
-@dataclass(frozen=True)
-class _Work:
-    """Some ops."""
-
-    event: Indices
-    identity: Numbers  # shared by the executions of one op
-    program: Numbers  # a hash of its XLA program, or 0
-
-
-class WorkClues:
-    """The ops of a trace that marks no steps, gathered a piece at a time."""
-
-    def __init__(self) -> None:
-        self._on_host: list[_Work] = []
-        self._on_devices: list[_Work] = []
-        self._input = SpanCollector()
-        self.capture_start_ps = _NEVER_PS
-
-    def add(self, piece: Piece, ops: Ops) -> None:
-        self.capture_start_ps = int(piece.start_ps.min(where=piece.is_timed, initial=self.capture_start_ps))
-        is_input = ops.kind == Kind.INPUT.value
-        self._input.add(piece, is_input | strings.matches(piece.names, _WAIT_FOR_INPUT), piece.names)
-        rows = np.flatnonzero(ops.is_op & ~is_input & ops.has_duration & piece.has_start)
-        if not len(rows):
-            return
-        modules, ids = ops.columns["hlo_module"], ops.columns["program_id"]
-        program = np.zeros(len(rows), np.uint32)
-        if (is_compiled := (arrays.is_valid(modules) | arrays.is_valid(ids))[rows]).any():
-            program[is_compiled] = hashing.combine(modules, ids)[rows[is_compiled]].astype(np.uint32) | 1
-        work = _Work((rows + piece.place.start).astype(np.int32), piece.metadata_row[rows].astype(np.int32), program)
-        (self._on_host if piece.plane.is_host else self._on_devices).append(work)
-
-    @property
-    def work(self) -> list[_Work]:
-        """Beside an accelerator, the host's ops only launch the work."""
-        return self._on_devices or self._on_host
-
-    def input_stages(self) -> Spans:
-        return self._input.spans()
 
 
 @dataclass(frozen=True)
@@ -70,8 +22,6 @@ class CalledWork:
     """The outermost calls that launched something, and the work of each."""
 
     runs: Runs
-    run_of_event: Indices
-    program: Numbers  # for each run, what it shares with the others of its program
     compiled_share: float  # of the work of XLA's programs, the part that these calls led to
     has_guessed_launches: bool
 
@@ -101,57 +51,34 @@ def find_called_work(
 
     is_run: Mask = (work_ps[:-1] > 0) | calls.has_launch_inside[calls.is_outermost]
     run_of_call = np.append(np.where(is_run, np.cumsum(is_run) - 1, -1), -1).astype(np.int32)
-    return CalledWork(
-        runs=Runs(spans.select(is_run), work_ps[:-1][is_run], work_end_ps[:-1][is_run]),
+    runs = Runs(
+        spans.select(is_run),
+        work_ps=work_ps[:-1][is_run],
+        work_end_ps=work_end_ps[:-1][is_run],
         run_of_event=run_of_call[call],
         program=program[:-1][is_run],
-        compiled_share=1 - uncalled_ps / compiled_ps if compiled_ps else 1,
-        has_guessed_launches=is_guess,
     )
+    return CalledWork(runs, 1 - uncalled_ps / compiled_ps if compiled_ps else 1, is_guess)
 
 
 def infer_from_calls(
-    trace: Trace, called: CalledWork, clues: WorkClues, times: EventTimes, parent: Indices, link: Indices
+    trace: Trace, runs: Runs, clues: WorkClues, waits: InputWaits, times: EventTimes, parent: Indices, link: Indices
 ) -> Inferred | None:
-    runs = called.runs
-    loop = find_loop(runs, partial(_op_counts, called, clues))
-    if not loop.iterations:
+    if not (iterations := find_iterations(runs, clues)):
         return None
-    steps = steps_of(loop, runs, clues.capture_start_ps)
-    mains = np.array([iteration.main for iteration in loop.iterations])
-    lines = runs.spans.line[mains]
-    steps[0] = _with_its_wait_for_input(steps[0], clues.input_stages(), int(lines[0]))
+    steps = waits.added_to(steps_of(iterations, runs, clues.capture_start_ps))
 
     step = unseen(len(parent))
     threads = [plane.events_of(line) for plane in trace.planes for line in range(len(plane.lines))]
+    lines = np.array([one.thread for one in steps])
     for line in np.unique(lines).tolist():
         _mark_by_time(step, times, threads[line], steps, np.flatnonzero(lines == line))
     _unmark_what_encloses_steps(step, parent, steps)
-    step[runs.spans.event[mains]] = np.arange(len(steps))
-    return Inferred(steps, inherit(step, link, parent), np.flatnonzero(runs.work_ps[mains] == 0).tolist())
-
-
-def _op_counts(called: CalledWork, clues: WorkClues, runs: Indices) -> Numbers:
-    """How many different ops the program of each of these runs has, over all its runs."""
-    programs, program_of_run = np.unique(called.program[runs], return_inverse=True)
-    if len(programs) == 1:
-        return np.ones(len(runs), np.int64)
-    program_by_run = np.full(len(called.program) + 1, -1, np.int32)
-    program_by_run[runs] = program_of_run
-    pairs = []
-    for work in clues.work:
-        program = program_by_run[called.run_of_event[work.event]]
-        is_wanted = (program >= 0) & (work.identity >= 0)
-        pairs.append(np.unique(groups.pair(program[is_wanted], work.identity[is_wanted])))
-    program_of_op, _ = groups.unpair(np.unique(np.concatenate(pairs)))
-    counts: Numbers = np.bincount(program_of_op, minlength=len(programs))[program_of_run]
-    return counts
-
-
-def _with_its_wait_for_input(first: Step, stages: Spans, line: int) -> Step:
-    """A pipeline's first element can take far longer than the usual lead, and the first step has all of that wait."""
-    is_under_way = (stages.line == line) & (stages.start_ps < first.start_ps) & (stages.end_ps > first.start_ps)
-    return replace(first, start_ps=int(stages.start_ps.min(where=is_under_way, initial=first.start_ps)))
+    step_of_run = step_of_each_run(iterations, len(runs.spans))[:-1]
+    is_in_a_step = step_of_run >= 0
+    step[runs.spans.event[is_in_a_step]] = step_of_run[is_in_a_step]
+    lacking_runs = [place for place, one in enumerate(iterations) if not runs.work_ps[one.turn].all()]
+    return Inferred(steps, inherit(step, link, parent), lacking_runs)
 
 
 def _mark_by_time(step: Indices, times: EventTimes, thread: slice, steps: list[Step], places: Indices) -> None:

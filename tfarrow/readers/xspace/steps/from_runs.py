@@ -10,7 +10,8 @@ import numpy as np
 from tfarrow.columns import arrays, hashing, strings
 from tfarrow.columns.arrays import Indices, Mask, Numbers
 from tfarrow.readers.xspace.planes import MODULE_LINES, Plane
-from tfarrow.readers.xspace.steps.iterations import Inferred, Loop, Runs, find_loop, steps_of
+from tfarrow.readers.xspace.steps.iterations import Inferred, find_iterations, step_of_each_run, steps_of
+from tfarrow.readers.xspace.steps.purposes import Runs, WorkClues
 from tfarrow.readers.xspace.steps.spans import SpanCollector, Spans
 from tfarrow.readers.xspace.steps.step import inherit, unseen
 from tfarrow.readers.xspace.trace import Trace
@@ -21,26 +22,28 @@ _MIN_RUNS = 2  # one run, with no call to place it, says no more than the captur
 
 @dataclass(frozen=True)
 class _Device:
-    runs: Runs
+    runs: Spans
+    work_ps: Numbers  # for each run
     events: Indices  # those that the runs are made of
     run_of_event: Indices  # for each of those, its run or -1
 
 
-def infer_from_runs(trace: Trace, capture_start_ps: int, parent: Indices, link: Indices) -> Inferred | None:
+def infer_from_runs(trace: Trace, clues: WorkClues, parent: Indices, link: Indices) -> Inferred | None:
     """The busiest device gives the steps, and the other devices' runs are matched with its runs."""
     devices = [device for plane in trace.planes if (device := _device(trace, plane))]
     if not devices:
         return None
-    leader = max(devices, key=lambda device: device.runs.work_ps.sum()).runs
-    loop = find_loop(leader)
-    if sum(iteration.is_main_program for iteration in loop.iterations) < _MIN_RUNS:
-        return None
-    step_of_leading_run = _step_of_each_run(loop, len(leader.spans))
-    step = unseen(len(parent))
+    leader = max(devices, key=lambda device: device.work_ps.sum())
+    run = unseen(len(parent))
     for device in devices:
-        step_of_run = np.append(step_of_leading_run, -1)[_counterparts(device.runs.spans, leader.spans)]
-        step[device.events] = np.append(step_of_run, -1)[device.run_of_event]
-    return Inferred(steps_of(loop, leader, capture_start_ps), inherit(step, link, parent), lacking_runs=[])
+        run[device.events] = np.append(_counterparts(device.runs, leader.runs), -1)[device.run_of_event]
+    spans = replace(leader.runs, line=np.zeros_like(leader.runs.line))  # a device runs its programs in turn
+    runs = Runs(spans, leader.work_ps, spans.end_ps, inherit(run, link, parent), program=np.zeros_like(spans.label))
+    iterations = find_iterations(runs, clues)
+    if sum(iteration.is_main_program for iteration in iterations) < _MIN_RUNS:
+        return None
+    steps = steps_of(iterations, runs, clues.capture_start_ps)
+    return Inferred(steps, step_of_each_run(iterations, len(spans))[runs.run_of_event], lacking_runs=[])
 
 
 def _device(trace: Trace, plane: Plane) -> _Device | None:
@@ -84,8 +87,7 @@ def _with_runs(parts: Spans, first_part: Indices) -> _Device:
     functions = [label and re.sub("^p?jit_", "", label) for label in parts.labels]
     run_of_part = np.full(len(parts), -1)
     run_of_part[is_in_run] = run
-    runs = Runs(replace(parts.select(firsts), end_ps=end_ps, labels=functions), work_ps, end_ps)
-    return _Device(runs, parts.event, run_of_part)
+    return _Device(replace(parts.select(firsts), end_ps=end_ps, labels=functions), work_ps, parts.event, run_of_part)
 
 
 def _first_kernels(kernels: Spans, identity: Numbers) -> Indices:
@@ -111,12 +113,6 @@ def _opens_run(kernels: Spans, identity: Numbers) -> Mask:
         opener = np.where(is_once_a_run, pause_ps, -np.inf).argmax()
     opens_run: Mask = kind == opener
     return opens_run
-
-
-def _step_of_each_run(loop: Loop, run_count: int) -> Indices:
-    runs = np.arange(run_count)
-    step = np.searchsorted([iteration.last for iteration in loop.iterations], runs)
-    return np.where((runs >= loop.first) & (step < len(loop.iterations)), step, -1)
 
 
 def _counterparts(runs: Spans, leading: Spans) -> Indices:

@@ -34,6 +34,7 @@ class Marker:
     end_ps: int
     on_epoch: bool
     plane: int
+    thread: int  # its line. All devices count as one
     is_global: bool  # its number counts the training's steps, and not those of an epoch or of the capture
 
 
@@ -67,6 +68,7 @@ def markers_in(piece: Piece, marked_by: MarkedBy) -> list[Marker]:
     else:
         return []
     is_root, group_ids, end_ps = stats.having("_r"), stats.integers("group_id"), piece.end_ps
+    lines = piece.of_line(plane.first_line + np.arange(len(plane.lines)))
     is_in_epoch = strings.is_in(names, [_KERAS_MARKER]) | (arrays.to_numpy(stats.integers("epoch_num")) > 0)
     return [
         Marker(
@@ -79,6 +81,7 @@ def markers_in(piece: Piece, marked_by: MarkedBy) -> list[Marker]:
             end_ps=int(end_ps[row]),
             on_epoch=bool(piece.on_epoch[row]),
             plane=plane.index,
+            thread=int(lines[row]) if marked_by is MarkedBy.HOST else -1,
             is_global=marked_by is MarkedBy.HOST and not is_in_epoch[row],
         )
         for row in np.flatnonzero(can_mark & arrays.is_valid(numbers) & piece.is_timed).tolist()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
@@ -10,6 +9,7 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from tfarrow.readers.xspace.steps.markers import MarkedBy, Marker
+from tfarrow.readers.xspace.steps.signs import is_named_as_training
 from tfarrow.readers.xspace.steps.step import Step
 
 _LARGEST_NUMBER = 2**63 - 1
@@ -32,7 +32,8 @@ def marked_steps(markers: list[Marker], marked_by: MarkedBy) -> Marked:
         if place == len(steps):
             steps.append(_step_of(marker))
         else:
-            steps[place] = replace(steps[place], end_ps=max(steps[place].end_ps, marker.end_ps))
+            step = steps[place]
+            steps[place] = replace(step, end_ps=max(step.end_ps, marker.end_ps), thread=min(step.thread, marker.thread))
         step_of_event[marker.event] = place
         if marker.group_id is not None:
             step_of_group[marker.group_id] = place
@@ -48,6 +49,7 @@ def _step_of(marker: Marker) -> Step:
         start_ps=marker.start_ps,
         end_ps=marker.end_ps,
         on_epoch=marker.on_epoch,
+        thread=marker.thread,
         marked_number=marker.number,
         is_global=marker.is_global,
     )
@@ -102,11 +104,11 @@ def _kinds_by_claim(steps: list[Step]) -> list[list[int]]:
     """The places of the steps of each name, digits aside."""
     kinds = defaultdict(list)
     for place, step in enumerate(steps):
-        kinds[re.sub("[0-9]+", "", step.name)].append(place)
+        kinds[step.kind].append(place)
 
     # Where the host runs ahead of the device, the markers of training can be the shorter ones. So its name goes first.
     def claim(name: str) -> tuple[bool, int]:
-        return "train" in name.lower(), sum(steps[place].end_ps - steps[place].start_ps for place in kinds[name])
+        return is_named_as_training(name), sum(steps[place].end_ps - steps[place].start_ps for place in kinds[name])
 
     return [kinds[name] for name in sorted(kinds, key=claim, reverse=True)]
 

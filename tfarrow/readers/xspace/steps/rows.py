@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from functools import cached_property
 
 import numpy as np
 
 from tfarrow.columns import arrays
-from tfarrow.columns.arrays import Mask, Numbers
+from tfarrow.columns.arrays import Indices, Mask, Numbers
 from tfarrow.columns.intervals import Intervals
 from tfarrow.readers.output import Output
 from tfarrow.readers.xspace.ops import Ops
 from tfarrow.readers.xspace.planes import Piece
 from tfarrow.readers.xspace.steps.compiles import Compile
 from tfarrow.readers.xspace.steps.finding import Steps
+from tfarrow.readers.xspace.steps.step import Step
 from tfarrow.readers.xspace.times import PS_PER_NS, Clock, nearest_ns
 from tfarrow.tables.arrow import Columns
 from tfarrow.tables.trace_steps import TRACE_COMPILES, TRACE_STEPS
 
+_MIN_STEPS_TO_TELL_A_CUT = 2  # between the first and the last
 _WAIT_FOR_JAX = "Call block_until_ready() before the trace starts and before it ends"
 
 
@@ -26,7 +30,8 @@ class StepSpans:
 
     def __init__(self, steps: Steps) -> None:
         self._steps = steps
-        self.end_ps = np.array([step.end_ps for step in steps.steps], np.int64)
+        self._work_end_ps = np.array([step.end_ps for step in steps.steps], np.int64)
+        self._handed_off = np.zeros(len(steps.steps), np.int64)  # how many ops
         self._has_device_ops = self._has_device_ops_in_steps = False
 
     def add(self, piece: Piece, ops: Ops) -> None:
@@ -37,21 +42,44 @@ class StepSpans:
         step = self._steps.of_event[piece.place]
         counts = is_handed_off & piece.has_start & ops.has_duration & (step >= 0)
         if counts.any():
-            np.maximum.at(self.end_ps, step[counts], ops.start_ps[counts] + ops.duration_ps[counts])
+            np.maximum.at(self._work_end_ps, step[counts], ops.start_ps[counts] + ops.duration_ps[counts])
+            self._handed_off += np.bincount(step[counts], minlength=len(self._handed_off))
         if not piece.plane.is_host:
             self._has_device_ops |= bool(is_handed_off.any())
             self._has_device_ops_in_steps |= bool(counts.any())
 
+    @cached_property
+    def _spans_ps(self) -> tuple[Numbers, Numbers]:
+        """The starts and the ends. Where the host runs ahead, a step begins when the one before it has drained."""
+        steps, end_ps = self._steps.steps, self._work_end_ps.copy()
+        start_ps = np.array([step.start_ps for step in steps], np.int64)
+        for places in self._places_by(lambda step: (step.thread, step.kind)):
+            # Steps of one kind run in turn, so an op that outlasts all of the next one's ran in the background.
+            earlier, later = places[:-1], places[1:]
+            is_outlasting = (end_ps[earlier] > end_ps[later]) & (self._handed_off[later] > 0)
+            end_ps[earlier[is_outlasting]] = np.maximum(start_ps[later], start_ps[earlier])[is_outlasting]
+        for places in self._places_by(lambda step: step.thread):
+            end_ps[places] = np.maximum.accumulate(end_ps[places])
+            start_ps[places[1:]] = np.maximum(start_ps[places[1:]], end_ps[places[:-1]])
+        return start_ps, end_ps
+
+    def _places_by(self, key: Callable[[Step], Hashable]) -> list[Indices]:
+        places = defaultdict(list)
+        for place, step in enumerate(self._steps.steps):
+            places[key(step)].append(place)
+        return list(map(np.array, places.values()))
+
     @property
-    def start_ps(self) -> Numbers:
-        """Where the host runs ahead of the device, a step begins when the one before it has drained."""
-        starts = np.array([step.start_ps for step in self._steps.steps], np.int64)
-        marker_ends = np.array([step.end_ps for step in self._steps.steps], np.int64)
-        previous_ends = self.end_ps[:-1]
-        follows_previous_marker = starts[1:] >= marker_ends[:-1]
-        waits_for_previous_work = (starts[1:] < previous_ends) & (self.end_ps[1:] > previous_ends)
-        starts[1:] = np.where(follows_previous_marker & waits_for_previous_work, previous_ends, starts[1:])
-        return starts
+    def _is_cut_short(self) -> Mask:
+        """The capture can begin or end while a device is at work on a step.
+
+        That step then lacks more ops than the others differ by, as requests of several lengths do.
+        """
+        is_cut_short = np.zeros(len(self._handed_off), np.bool_)
+        for places in self._places_by(lambda step: step.kind):
+            if len(inner := self._handed_off[places[1:-1]]) >= _MIN_STEPS_TO_TELL_A_CUT:
+                is_cut_short[places[[0, -1]]] = self._handed_off[places[[0, -1]]] < inner.min() - np.ptp(inner)
+        return is_cut_short
 
     @property
     def _has_duration(self) -> Mask:
@@ -66,29 +94,31 @@ class StepSpans:
         """The time that busy shares are of, or None if the steps do not say when the devices should have worked."""
         if self._misses_the_devices or not (is_known := self._has_duration).any():
             return None
-        start_ps = self.start_ps[is_known]
+        start_ps, end_ps = (times[is_known] for times in self._spans_ps)
         start_ns = start_ps // PS_PER_NS
-        return Intervals.union_of(start_ns, start_ns + nearest_ns(self.end_ps[is_known] - start_ps))
+        return Intervals.union_of(start_ns, start_ns + nearest_ns(end_ps - start_ps))
 
-    def add_rows(self, keys: Callable[[int], Columns], clock: Clock, output: Output) -> None:
+    def add_rows(self, keys: Callable[[int], Columns], contents: Columns, clock: Clock, output: Output) -> None:
         self._add_compiles(keys, clock, output)
         if not (steps := self._steps.steps):
             return
-        start_ps, on_epoch = self.start_ps, np.array([step.on_epoch for step in steps])
+        (start_ps, end_ps), on_epoch = self._spans_ps, np.array([step.on_epoch for step in steps])
         is_marked, is_known = np.array([step.marked_number is not None for step in steps]), np.ones(len(steps), bool)
-        marker_ps = np.array([step.end_ps - step.start_ps for step in steps])
+        marker_ps = np.array([step.end_ps - step.event_start_ps for step in steps])
         marker_starts = clock.start_columns(np.array([step.event_start_ps for step in steps]), is_known, on_epoch)
         columns = {
             "step": [step.number for step in steps],
             "name": [step.name for step in steps],
             "event_index": [step.event for step in steps],
-            "duration_ns": arrays.from_numpy(nearest_ns(self.end_ps - start_ps), self._has_duration),
+            "duration_ns": arrays.from_numpy(nearest_ns(end_ps - start_ps), self._has_duration),
             "marker_ns": arrays.from_numpy(nearest_ns(marker_ps), is_marked),
             "marker_start_ns": marker_starts["start_ns"],
             "marked_step": [step.marked_number for step in steps],
             "is_inferred": ~is_marked,
             "is_global_step": [step.is_global for step in steps],
             "is_main_program": [step.is_main_program for step in steps],
+            "is_cut_short": self._is_cut_short,
+            **contents,
         }
         output.add(TRACE_STEPS, keys(len(steps)), columns, clock.start_columns(start_ps, is_known, on_epoch))
 
@@ -114,7 +144,7 @@ class StepSpans:
         if not steps.steps:
             return None
         place = int(steps.of_event[one.event])
-        if place < 0 and steps.are_the_devices and (is_later := self.end_ps > one.end_ps).any():
+        if place < 0 and steps.are_the_devices and (is_later := self._spans_ps[1] > one.end_ps).any():
             place = int(is_later.argmax())
         return steps.steps[place].number if place >= 0 else None
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,9 +22,15 @@ class Step:
     start_ps: int  # with `end_ps`, its span before the work that it handed off is added
     end_ps: int
     on_epoch: bool
+    thread: int  # the line that marked it or made its calls
     marked_number: int | None = None  # None if it is inferred
     is_global: bool = False  # whether `number` is the training's own count of steps
     is_main_program: bool | None = None  # None if it is marked
+
+    @property
+    def kind(self) -> str:
+        """A marker's name can hold its number, as in `train 7`."""
+        return self.name if self.marked_number is None else re.sub("[0-9]+", "", self.name)
 
 
 def unseen(event_count: int) -> Indices:

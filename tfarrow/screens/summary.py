@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tfarrow.analyses.findings import summarize
-from tfarrow.analyses.findings.screen import WIDTH, Place, screen
 from tfarrow.analyses.findings.values import RunSummary
 from tfarrow.analyses.rows import fetch, result_of
 from tfarrow.errors import QueryError
 from tfarrow.render.html import preformatted_html
+from tfarrow.render.shell import quoted
+from tfarrow.screens.run_screen import WIDTH, Place, screen
 from tfarrow.sql.database import Database
+from tfarrow.sql.measuring import Choice
 from tfarrow.sql.result import Result
 from tfarrow.sql.selection import Runs
 from tfarrow.tables.declaration import DOUBLE, INT64, RUN, TEXT, Column
@@ -46,7 +48,7 @@ class Summary(Result):
             | {
                 "run": summary.run,
                 "rank": rank,
-                "command": finding.more.command(place.lake, summary.run if place.names_the_run else None),
+                "command": " ".join(map(quoted, place.words_of(finding.more, summary.run))),
             }
             for summary in runs
             for rank, finding in enumerate(summary.findings, 1)
@@ -65,7 +67,7 @@ class Summary(Result):
         return preformatted_html(self.to_text())
 
 
-def summary_of(database: Database, lake: str, runs: Runs, warmup: int) -> Summary:
+def summary_of(database: Database, lake: str, runs: Runs, choice: Choice) -> Summary:
     """Of the runs that `runs` picks, or else of the latest. `lake` is the path for the commands to name."""
     count, note = len(database.select()), ""
     if not count:
@@ -75,4 +77,6 @@ def summary_of(database: Database, lake: str, runs: Runs, warmup: int) -> Summar
         which = " that has timings" if latest["is_timed"] and not all(one["is_timed"] for one in others) else ""
         runs = latest["run"]
         note = f"Of {count:,} runs, this is the latest{which}. Choose others with --run; `tfarrow runs` lists them."
-    return Summary(summarize(database.only(runs), warmup), Place(lake, names_the_run=count > 1), note)
+    chosen = database.only(runs)
+    choice.require_steps(chosen)
+    return Summary(summarize(chosen, choice), Place(lake, count > 1, choice), note)

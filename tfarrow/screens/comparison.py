@@ -8,8 +8,8 @@ from functools import partial
 
 import pyarrow as pa
 
-from tfarrow.analyses.diff.columns import TOTAL_LEVELS, VERDICT_ORDER, Comparison
-from tfarrow.analyses.diff.headline import CAUSES, NOUNS, headline, machine_speeds, percent, verdict_in_words
+from tfarrow.analyses.diff.columns import OTHER_STEP, TOTAL_LEVELS, Comparison
+from tfarrow.analyses.diff.headline import CAUSES, NOUNS, headline, how_times_are_shown, percent
 from tfarrow.analyses.rows import Row, grouped
 from tfarrow.readers.common.op_names import shared_start
 from tfarrow.render import cells
@@ -27,7 +27,6 @@ _flops = partial(cells.decimal, unit="FLOP")
 _FIGURES: dict[str, Callable[[float], str]] = {
     "compared_ns": cells.duration,
     "ns": cells.duration,
-    "compared_bytes": cells.size,
     "bytes": cells.size,
     "count": "{:,}".format,
     "flops": _flops,
@@ -38,7 +37,7 @@ _FIGURES: dict[str, Callable[[float], str]] = {
 def rows_that_matter(comparison: Comparison) -> list[Row]:
     seen: Counter[str] = Counter()
     shown = []
-    for row in comparison.to_pylist():
+    for row in comparison.judged_rows:
         if row["level"] not in TOTAL_LEVELS:
             seen[row["verdict"]] += 1
             if seen[row["verdict"]] > _MAX_ROWS_BY_VERDICT[row["verdict"]]:
@@ -54,9 +53,8 @@ def under_layers(rows: Sequence[Row]) -> dict[str | None, list[Row]]:
 
 def tally(comparison: Comparison) -> str:
     """As in `Ops: 1 slower, 8 same. Showing 3 of 11 rows.`"""
-    rows = [row for row in comparison.to_pylist() if row["level"] not in TOTAL_LEVELS]
-    rows.sort(key=lambda row: VERDICT_ORDER.index(row["verdict"]))
-    counts = Counter(verdict_in_words(row, comparison.measure).partition(",")[0] for row in rows)
+    rows = [row for row in comparison.judged_rows if row["level"] not in TOTAL_LEVELS]
+    counts = Counter(row["found"].words.partition(",")[0] for row in rows)
     text = f"{NOUNS[comparison.by].capitalize()}s: {', '.join(f'{count} {word}' for word, count in counts.items())}."
     shown = len(rows_that_matter(comparison))
     return f"{text} Showing {shown} of {len(comparison)} rows." if shown < len(comparison) else text
@@ -67,7 +65,7 @@ def summarize(comparison: Comparison) -> tuple[str, pa.Table]:
     rows = [row_in_words(row, comparison.measure, str) for row in rows_that_matter(comparison)]
     table = Result.of_texts({name: [row[name] for row in rows] for name in _filled_columns(rows)}).to_arrow()
     outcome, reason = headline(comparison)
-    return "\n".join([*machine_speeds(comparison), tally(comparison), f"{outcome}: {reason}"]), table
+    return "\n".join([*how_times_are_shown(comparison), tally(comparison), f"{outcome}: {reason}"]), table
 
 
 def as_comment(comparison: Comparison) -> str:
@@ -77,7 +75,7 @@ def as_comment(comparison: Comparison) -> str:
         f"**{outcome}:** {reason}",
         *map(_as_text, comparison.warnings),
         "\n".join(f"| {' | '.join(line)} |" for line in _table_lines(comparison)),
-        *machine_speeds(comparison),
+        *how_times_are_shown(comparison),
         " ".join([tally(comparison), *map(_as_text, comparison.notes)]),
     ]
     return "\n\n".join(paragraphs) + "\n"
@@ -121,22 +119,28 @@ def _as_code(name: str, in_table: bool = True) -> str:
 def row_in_words(row: Row, measure: str, quote: Callable[[str], str]) -> dict[str, str]:
     """The cells of a row, by their headings. `quote` sets off a name."""
     known = (name for name in _FIGURES if row[f"base_{name}"] is not None or row[f"candidate_{name}"] is not None)
-    figure = row["measure"] or next(known)
+    figure = row["measure"] or next(known, "flops")
     base, candidate = (row[f"{side}_{figure}"] for side in ("base", "candidate"))
     has_interval = row["ratio"] is not None and row["ratio_low"] is not None
     return {
-        "level": row["level"] if row["kind"] in (None, "host") else f"{row['level']} ({row['kind']})",
+        "level": _level(row, quote),
         "name": quote(row["name"]),
         "was": quote(_what_differs(row["base_name"], row["name"])) if row["base_name"] else "",
-        "verdict": verdict_in_words(row, measure),
+        "verdict": row["found"].words,
         "base": "" if base is None else _FIGURES[figure](base),
         "candidate": "" if candidate is None else _FIGURES[figure](candidate),
         "ratio": "" if row["ratio"] is None else _ratio(row["ratio"], measure),
         "interval": f"{row['ratio_low']:.2f} to {row['ratio_high']:.2f}" if has_interval else "",
-        "of step": "" if row["step_share"] is None or row["level"] == "step" else percent(row["step_share"]),
+        "of step": "" if row["step_share"] is None or row["level"] in TOTAL_LEVELS else percent(row["step_share"]),
         "cause": CAUSES.get(row["cause"], ""),
         "runs": f"{row['base_runs']}+{row['candidate_runs']}" if measure == "time" else "",
     }
+
+
+def _level(row: Row, quote: Callable[[str], str]) -> str:
+    if row["level"] == OTHER_STEP:
+        return f"step of {quote(row['step_kind'])}"
+    return str(row["level"] if row["kind"] in (None, "host") else f"{row['level']} ({row['kind']})")
 
 
 def _ratio(ratio: float, measure: str) -> str:

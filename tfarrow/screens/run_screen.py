@@ -12,11 +12,13 @@ from tfarrow.analyses.findings.values import Cost, Costs, Finding, Memory, Query
 from tfarrow.render.cells import decimal, duration, printable, size
 from tfarrow.render.shell import command_lines
 from tfarrow.render.table import aligned
-from tfarrow.render.words import counted, short_lines, shortened
+from tfarrow.render.words import counted, listed, short_lines, shortened
+from tfarrow.sql.measuring import Choice
 
 WIDTH, HEIGHT = 120, 50
 _INDENT = "  "
 _BAR_CELLS = 40
+_PROGRAMS_NAMED = 4
 _MIN_GAP_SHARE = 0.02  # of a step
 _WORD = re.compile(r"(?:[\d.]+ (?:[nµm]?s|[KMGT]iB)\b|[^ ])+")  # a number stays with its unit
 _NOUNS = {"layer": "layer", "line": "source line", "op": "op"}
@@ -51,6 +53,10 @@ class Place:
 
     lake: str
     names_the_run: bool
+    choice: Choice
+
+    def words_of(self, query: Query, run: str) -> list[str]:
+        return query.arguments(self.lake, run if self.names_the_run else None, self.choice)
 
 
 def screen(summary: RunSummary, place: Place, note: str = "", width: int = WIDTH) -> str:
@@ -125,8 +131,8 @@ class _Screen:
             heading += ", summed over threads"
         elif step and step.devices > 1:
             heading += ", summed over devices"
-        if step and step.has_collectives:
-            heading += ", without collectives"
+        if step and step.hosts > 1:
+            heading += " of one host"
         yield from self._wrapped(heading)
         cells = [_cells(cost, costs) for cost in rows]
         names = [name for name in cells[0] if any(row[name] for row in cells)] if cells else []
@@ -150,7 +156,7 @@ class _Screen:
             yield f"({counted(len(caveats) - shown, 'more note')} left out)"
 
     def _command(self, query: Query, indent: str) -> list[str]:
-        words = query.arguments(self.place.lake, self.summary.run if self.place.names_the_run else None)
+        words = self.place.words_of(query, self.summary.run)
         return command_lines(words, self.width, indent) if self.room.has_commands else []
 
     def _table(self, rows: list[list[str]], numbers: Sequence[int]) -> list[str]:
@@ -178,14 +184,26 @@ def about_step(step: StepTime) -> str:
     if step.steps == 1:
         text = f"The one measured step takes {duration(step.step_ns)}."
     else:
-        after = "" if step.warmup_ns is None else " after warm-up"
+        after = " after warm-up" if step.is_after_warmup else ""
         text = (
             f"A step takes {duration(step.step_ns)}. "
             f"That is the mean of {step.steps:,}{after}, and the median is {duration(step.median_ns)}."
         )
-    if step.between_ns and step.between_ns >= _MIN_GAP_SHARE * step.step_ns:
-        text += f" Another {duration(step.between_ns)} passes between steps."
-    return text
+    if step.between_ns >= _MIN_GAP_SHARE * step.step_ns:
+        text += f" For each step, another {duration(step.between_ns)} passes between steps."
+    return f"{text} {_about_programs(step)}".rstrip()
+
+
+def _about_programs(step: StepTime) -> str:
+    if len(programs := step.programs) < 2:
+        return ""
+    named = [
+        f"{one.name} {'once' if one.runs_per_step == 1 else f'{one.runs_per_step:.3g} times'} ({duration(one.time_ns)})"
+        for one in programs[:_PROGRAMS_NAMED]
+    ]
+    if others := len(programs) - len(named):
+        named.append(counted(others, "other program"))
+    return f"It runs {listed(named)}{'' if step.is_accelerator else ', summed over threads'}."
 
 
 def about_device(step: StepTime) -> str:
@@ -193,7 +211,9 @@ def about_device(step: StepTime) -> str:
     device = step.device
     if step.host and step.hosts > 1 and not device.startswith(step.host):
         device += f" of {step.host}"
-    if step.devices > 1:
+    if step.hosts > 1 and not step.host:
+        device += f", as the mean of the busiest devices of {step.hosts:,} hosts"
+    elif step.devices > 1:
         device += f", the one of {step.devices:,} devices that limits the run"
     return f"On {device}:"
 

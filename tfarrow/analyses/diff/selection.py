@@ -1,0 +1,66 @@
+"""Which runs are on each side of a comparison, and which kind of step they are compared in."""
+
+from __future__ import annotations
+
+from tfarrow.analyses.rows import Row, fetch, grouped
+from tfarrow.errors import QueryError, UsageError
+from tfarrow.render.words import some_named
+from tfarrow.sql.database import Database
+from tfarrow.sql.measuring import Choice
+from tfarrow.sql.selection import Runs
+from tfarrow.tables.run_views import STARTED_AT
+
+# A profile that lacks the time of day goes by that of its file.
+_TIMED_RUNS = f"""
+    SELECT run
+    FROM (SELECT run, {STARTED_AT} AS started_at FROM profiles GROUP BY run HAVING max(timed_rows) > 0)
+    JOIN (SELECT run, min(modified_at) AS modified_at FROM sources GROUP BY run) USING (run)
+    ORDER BY coalesce(started_at, modified_at) NULLS FIRST, run"""
+
+_KINDS = """
+    SELECT c.run, c.step_kind, bool_or(c.is_main) AS is_main, bool_or(is_training) AS trains,
+        max(c.batches) AS batches, bool_or(c.is_inferred) AS is_inferred, bool_or(is_trace) AS is_trace
+    FROM captured_steps c JOIN (SELECT hash(profile_id, step) AS step_id, is_training FROM steps) USING (step_id)
+    WHERE left_out IS NULL
+    GROUP BY ALL
+    ORDER BY ALL"""
+
+
+def timed_runs_oldest_first(database: Database) -> list[str]:
+    return [row["run"] for row in fetch(database, _TIMED_RUNS)]
+
+
+def sides_of(database: Database, base: Runs, candidate: Runs, last: int | None) -> list[list[str]]:
+    """The names of each side's runs, from the oldest."""
+    base_names, candidate_names = database.select(base), database.select(candidate)
+    if shared := sorted(set(base_names) & set(candidate_names)):
+        raise UsageError(f"The run {shared[0]!r} is in both the base and the candidate.")
+    timed = timed_runs_oldest_first(database.only([*base_names, *candidate_names]))
+    place = {name: index for index, name in enumerate(timed)}
+    sides = [sorted(names, key=lambda name: place.get(name, -1)) for names in (base_names, candidate_names)]
+    return [sides[0][-last:] if last else sides[0], sides[1]]
+
+
+def common_main_kind(database: Database, choice: Choice) -> str | None:
+    """Without training, the main kind is the longest, which an edit can change. Then it is one that all runs have."""
+    kinds = fetch(database, _KINDS)
+    main = [row for row in kinds if row["is_main"]]
+    _refuse_steps_of_other_readers(main)
+    names = sorted({row["step_kind"] for row in main})
+    if choice.step_kind or len(names) < 2 or any(row["trains"] for row in main):
+        return None
+    by_kind = grouped(kinds, "step_kind")
+    return next((name for name in names if len(by_kind[name]) == len(main)), None)
+
+
+def _refuse_steps_of_other_readers(main: list[Row]) -> None:
+    """An older reader took each call of one function for a step, and counted no batches."""
+    older = [row for row in main if row["is_trace"] and row["batches"] is None]
+    inferred = {row["step_kind"] for row in older if row["is_inferred"]}
+    for row in main:
+        is_of_other_calls = row["is_inferred"] and inferred - {row["step_kind"]}
+        if older and row["batches"] and (row["batches"] > 1 or is_of_other_calls):
+            raise QueryError(
+                f"An older reader converted {some_named('run', [one['run'] for one in older])}, and its steps may not "
+                f"be those of {row['run']}. Run `tfarrow convert --refresh` on the original files."
+            )

@@ -1,0 +1,77 @@
+"""What each op counts as, and how long it takes. Every answer takes the times of ops from here."""
+
+from tfarrow.tables.categories import ACTIVITY, NO_WORK_CATEGORIES
+from tfarrow.tables.declaration import BOOL, INT64, TEXT, Column, Macro, View, optional
+from tfarrow.tables.measured_steps import IS_EVERYTHING
+from tfarrow.tables.step_views import STEP_OPS, step_id
+from tfarrow.tables.views import OPS_WITH_MODULES
+
+# The ops of a pipeline's functions run on its own threads, or inside a stage. The first reader gave the ops that wait
+# for a pipeline no category.
+_IS_OF_A_PIPELINE = """kind = 'input' OR kind = 'host' AND (
+                is_inside_a_stage OR starts_with(thread, 'tf_data')
+                OR coalesce(category = 'input', regexp_matches(op_type, '^(IteratorGetNext|QueueDequeue)'))
+            )"""
+
+OP_ROLES = View(
+    "op_roles",
+    "`step_ops`, with each op's time and what it does with it.",
+    [
+        *STEP_OPS.columns,
+        optional("hlo_module", TEXT, "The name of its program, where its event gives that."),
+        optional("time_ns", INT64, "`self_ns` and any `pooled_ns`. It is safe to sum within a `kind`."),
+        Column(
+            "role",
+            TEXT,
+            "`compute`; `copy` within a device; `transfer` to or from one; `collective`; `call` around other ops; "
+            "`waiting` on a TPU; or `input` for a pipeline's stages, the ops of its functions, and the wait for it.",
+        ),
+        Column("is_work", BOOL, "Whether it has flops or bytes to price."),
+    ],
+    f"""
+    WITH inside_stages AS (
+        SELECT profile_id, event_index AS op_index, true AS is_inside_a_stage
+        FROM trace_events SEMI JOIN (FROM trace_events WHERE kind = 'input') USING (profile_id, line_index)
+        WHERE kind IN ('host', 'input')
+        QUALIFY kind = 'host' AND start_ps < max(start_ps + duration_ps) FILTER (kind = 'input')
+            OVER (PARTITION BY profile_id, line_index ORDER BY start_ps)
+    )
+    SELECT * EXCLUDE (hlo_module, is_inside_a_stage), {step_id()} AS step_id, hlo_module,
+        self_ns + coalesce(pooled_ns, 0) AS time_ns,
+        CASE
+            WHEN {_IS_OF_A_PIPELINE} THEN 'input'
+            WHEN kind = 'transfer' OR (kind = 'copy' AND regexp_matches(category, 'host|peer')) THEN 'transfer'
+            ELSE coalesce({ACTIVITY}, 'call')
+        END AS role,
+        role IN ('compute', 'copy') AND coalesce(category, '') NOT IN {NO_WORK_CATEGORIES} AS is_work
+    FROM ({OPS_WITH_MODULES}) LEFT JOIN inside_stages USING (profile_id, op_index)
+    """,
+)
+
+OP_TIMES = Macro(
+    "op_times",
+    "One row per op in a step of `measured_steps`. A layer's time in a step is `sum(time_ns / steps)` over its rows "
+    "that have `is_cost`.",
+    [
+        *OP_ROLES.columns,
+        Column("step_kind", TEXT, "As in `measured_steps`."),
+        Column("steps", INT64, "Likewise."),
+        Column("is_cost", BOOL, "Whether it is of the step's own `kind`, and neither `input` nor `waiting`."),
+    ],
+    """
+    SELECT o.*, m.step_kind, steps, o.kind = m.kind AND role NOT IN ('input', 'waiting') AS is_cost
+    FROM op_roles o JOIN measured_steps(warmup, step_kind) m USING (step_id)
+    """,
+)
+
+# Two branches, so that DuckDB drops the join where it is not needed.
+CHOSEN_OPS = Macro(
+    "chosen_ops",
+    "The rows of `step_ops` that are in `measured_steps`. With both parameters null, it also has the ops of no step.",
+    STEP_OPS.columns,
+    f"""
+    FROM step_ops WHERE {IS_EVERYTHING}
+    UNION ALL
+    FROM step_ops SEMI JOIN measured_steps(warmup, step_kind) USING (step_id) WHERE NOT {IS_EVERYTHING}
+    """,
+)
