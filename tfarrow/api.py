@@ -138,6 +138,7 @@ class Lake:
         file, type_name = as_input(source, type, run, step)
         options = checked_options(run=run, labels=labels, type=type_name, jobs=1)
         with self._writing() as writer:
+            writer.is_piecemeal = True
             done = convert(writer, [file], replace(options, given_step=step))
             compact_lightly(writer)
         if done.damaged:

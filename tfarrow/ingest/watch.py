@@ -38,6 +38,7 @@ def watch(
             due = changes.due(find(inputs, lake) if is_first else _find_what_is_there(inputs, lake, warnings))
             if due or is_first:  # the first look makes the lake, even if it stays empty
                 with writing() as writer:
+                    writer.is_piecemeal = True
                     done = convert(writer, due, options)
                     changes.mark_handled(due, done)
                     compact_lightly(writer)

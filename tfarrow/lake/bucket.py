@@ -32,6 +32,10 @@ class BucketFolder(Folder):
     def _names_in(self, path: str) -> list[str]:
         return [info.base_name for _, info in list_objects(path, recursive=False)]
 
+    def _move(self, path: str, to: str) -> None:
+        filesystem, key = locate(path)
+        filesystem.move(key, locate(to)[1])
+
     def is_lake(self) -> bool:
         # The first manifest spares listing them all, but a lake that has lost it is still one.
         return bool(find_object(self.manifest_path(0)) or self._names_in(f"{self.path}/{MANIFESTS}"))

@@ -28,7 +28,7 @@ def restate(change: Change, before: State, staging: str) -> None:
     for table, changed_keys in _changed_keys(change, before, after).items():
         old_parts = [part for part in after.parts_of(table.name) if part.rows]
         lost_a_part = any(before.parts[name].table == table.name for name in change.parts_removed)
-        if lost_a_part or not all(_is_current(part, table, count) for part in old_parts):
+        if lost_a_part or not all(_is_current(part, count) for part in old_parts):
             outdated, replaced = set(range(count)), old_parts
         else:
             # Where the table has no parts, an earlier release may have known fewer kinds of row.
@@ -46,17 +46,15 @@ def is_due(state: State) -> bool:
     """Whether any commit would restate the catalog, because another release wrote it."""
     count = _shard_count(state)
     tables = (SOURCES, LABELS, PROBLEMS)
-    return not all(
-        _is_current(part, table, count) for table in tables for part in state.parts_of(table.name) if part.rows
-    )
+    return not all(_is_current(part, count) for table in tables for part in state.parts_of(table.name) if part.rows)
 
 
 def _is_restated(state: State) -> bool:
     return all(part.shard for part in state.parts_of(SOURCES.name) if part.rows)
 
 
-def _is_current(part: Part, table: Table, count: int) -> bool:
-    return part.shard is not None and part.shard.among == count and part.columns == parts.columns_of(table)
+def _is_current(part: Part, count: int) -> bool:
+    return part.shard is not None and part.shard.among == count and not parts.is_outdated(part)
 
 
 def _shard_count(state: State) -> int:

@@ -27,6 +27,9 @@ from tfarrow.lake.folder import GRACE, MANIFESTS, STAGING, Folder, Move, new_tok
 _CREATE = os.O_WRONLY | os.O_CREAT
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 _HAS_NO_HARD_LINKS = (errno.EPERM, errno.ENOSYS, errno.EOPNOTSUPP, errno.ENOTSUP)
+_SECOND_NAMES, _SECOND_SUFFIX = "_views", ".kept"
+# A replaced part stays for the sessions that read an earlier views.sql, within both of these bounds.
+_RETIRED_SECONDS, _MOST_RETIRED_PARTS = 3600, 1000
 
 
 class _OtherWriter(Enum):
@@ -41,6 +44,39 @@ class DiskFolder(Folder):
 
     def _names_in(self, path: str) -> list[str]:
         return os.listdir(path)
+
+    def _move(self, path: str, to: str) -> None:
+        os.makedirs(os.path.dirname(to), exist_ok=True)
+        os.rename(path, to)
+
+    def give_second_names(self, parts: Collection[tuple[str, str]], staging: str) -> dict[str, str]:
+        folder = f"{self.path}/{_SECOND_NAMES}"
+        os.makedirs(folder, exist_ok=True)
+        there = set(os.listdir(folder))
+        for table, name in (part for part in parts if _second_name(part[1]) not in there):
+            with suppress(FileExistsError):
+                self._link_or_copy(self.part_path(table, name), f"{folder}/{_second_name(name)}", staging)
+        return {name: f"{_SECOND_NAMES}/{_second_name(name)}" for _, name in parts}
+
+    def _link_or_copy(self, path: str, to: str, staging: str) -> None:
+        try:
+            os.link(path, to)
+        except OSError as error:
+            if error.errno not in _HAS_NO_HARD_LINKS:
+                raise
+            self.replace_file(to, Path(path).read_bytes(), staging)
+
+    def expire_second_names(self, in_use: Collection[str], at_once: bool = False) -> None:
+        """A file's change time says when it lost its first name."""
+        kept = set(map(_second_name, in_use))
+        with suppress(FileNotFoundError):  # there are none, or another writer is at it too
+            entries = [one for one in os.scandir(f"{self.path}/{_SECOND_NAMES}") if one.name not in kept]
+            retired = sorted(
+                ((one.stat().st_ctime, one.path) for one in entries if one.name.endswith(_SECOND_SUFFIX)), reverse=True
+            )
+            for place, (since, path) in enumerate(retired):
+                if at_once or place >= _MOST_RETIRED_PARTS or time.time() - since >= _RETIRED_SECONDS:
+                    self.delete(path)
 
     def is_lake(self) -> bool:
         return os.path.isdir(f"{self.path}/{MANIFESTS}")
@@ -164,6 +200,11 @@ class DiskFolder(Folder):
             except OSError as error:  # any other means that this file system cannot lock a folder, for readers either
                 is_free = not isinstance(error, BlockingIOError)
             yield is_free
+
+
+def _second_name(name: str) -> str:
+    """No glob for Parquet files finds it."""
+    return name.removesuffix(".parquet") + _SECOND_SUFFIX
 
 
 @contextmanager

@@ -1,4 +1,7 @@
-"""How pyarrow's Parquet writer encodes each column. These options halve the size and the time of its defaults."""
+"""How pyarrow's Parquet writer encodes each column.
+
+Only plain and dictionary encodings are used, which every engine reads right. fastparquet misreads the delta encodings.
+"""
 
 from __future__ import annotations
 
@@ -9,10 +12,10 @@ import pyarrow as pa
 
 from tfarrow.tables import Table, arrow
 
+EDITION = 1  # `compact` rewrites the parts of an earlier one
+
 # Queries skip row groups by these columns. Statistics of the others would only take time.
 _FILTERED_ON = ("run", "source_id", "profile_id", "step", "graph_id")
-_ROW_NUMBERS = ("node_index", "event_index", "id")
-_UNORDERED_SUFFIXES = ("source_id", "profile_id", "graph_id", "program_id", "metadata_id", "_value")
 # A model has few distinct sizes, and an allocator hands out the same addresses at every step.
 _RECURRING_NUMBERS = (
     "size",
@@ -26,7 +29,6 @@ _RECURRING_NUMBERS = (
     "compute_cost",
     "ptr",
 )
-_FINE_TIME_SUFFIXES = ("_ps", "_ns", "_nanos")
 
 # At the default of 1 MiB, the names of a large graph overflow the dictionary and are then stored for every row.
 _DICTIONARY_PAGE_BYTES = 2**26
@@ -40,9 +42,6 @@ def writer_options(table: Table) -> dict[str, Any]:
     return {
         "compression": {name: _codec(name) for name in leaves},
         "use_dictionary": [name for name, type_ in leaves.items() if _suits_a_dictionary(name, type_)],
-        "column_encoding": {
-            name: "DELTA_BINARY_PACKED" for name, type_ in leaves.items() if _suits_deltas(name, type_)
-        },
         "write_statistics": [name for name in _FILTERED_ON if name in leaves],
         "dictionary_pagesize_limit": _DICTIONARY_PAGE_BYTES,
         "write_batch_size": _VALUES_AT_A_TIME,
@@ -61,16 +60,5 @@ def _suits_a_dictionary(name: str, type_: pa.DataType) -> bool:
     return type_ == pa.string() or name in _RECURRING_NUMBERS
 
 
-def _suits_deltas(name: str, type_: pa.DataType) -> bool:
-    """True of times and row numbers. For ids and small numbers, zstd alone is as small and faster."""
-    if not pa.types.is_integer(type_) or _suits_a_dictionary(name, type_):
-        return False
-    return name in _ROW_NUMBERS or (type_.bit_width == 64 and not name.endswith(_UNORDERED_SUFFIXES))
-
-
 def _codec(name: str) -> str:
-    if name.endswith(_FINE_TIME_SUFFIXES):
-        return "none"  # their deltas are noise, which zstd takes long to shrink by a twentieth
-    if name == "metadata_id":
-        return "snappy"  # one for each event of a trace, where zstd's time shows
-    return "zstd"
+    return "snappy" if name == "metadata_id" else "zstd"  # it has one for each event, where zstd's time shows

@@ -4,6 +4,8 @@ LAKE/<table>/part-<commit>-<random>.parquet
 LAKE/_manifests/00000000.json, 00000001.json, ..., snapshot.json
 LAKE/views.sql, README.md
 LAKE/_staging/<writer>/...       parts that are not committed; no name there ends in .parquet
+LAKE/_views/...                  second names of the parts that views.sql must find after they are replaced
+LAKE/_set_aside/<table>/...      files that are named as parts, and that this lake did not write
 """
 
 from __future__ import annotations
@@ -14,16 +16,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable
 from contextlib import AbstractContextManager, suppress
 from datetime import timedelta
+from itertools import chain, count
 from typing import NamedTuple, TypeVar
 
+from tfarrow.columns import hashing
 from tfarrow.errors import LakeError
-from tfarrow.filesystems import open_file
+from tfarrow.filesystems import exists, open_file
 
 MANIFESTS = "_manifests"  # the folder that marks a lake
 STAGING = "_staging"
+SET_ASIDE = "_set_aside"
 GRACE = timedelta(days=1)  # a writer or a lease that cannot be asked, and has been idle for so long, is taken for dead
 _MANIFEST_NAME = re.compile(r"\d{8,}\.json")
-_PART_NAME = re.compile(r"part-(\d{8,})-[0-9a-f]{16}\.parquet")
+PART_NAME = re.compile(r"part-(\d{8,})-([0-9a-f]{16})\.parquet")
+_RANDOM_DIGITS, _SIGNATURE_DIGITS = 10, 6  # of the sixteen in a part's name
 _Item = TypeVar("_Item")
 _Value = TypeVar("_Value")
 
@@ -36,13 +42,9 @@ def staged_path(staging: str, token: str) -> str:
     return f"{staging}/{token}.staged"
 
 
-def part_name(commit: int, token: str) -> str:
-    return f"part-{commit:08}-{token}.parquet"
-
-
 def commit_of(name: str) -> int | None:
-    """The one commit that can add a part of this name. None for a file that is not ours."""
-    match = _PART_NAME.fullmatch(name)
+    """The one commit that can add a part of this name. None for any other file."""
+    match = PART_NAME.fullmatch(name)
     return int(match[1]) if match else None
 
 
@@ -65,6 +67,31 @@ class Folder(ABC):
 
     def part_path(self, table: str, name: str) -> str:
         return f"{self.path}/{table}/{name}"
+
+    def part_name(self, commit: int, token: str, first_digest: str) -> str:
+        """The name is signed with the lake's path and first manifest, so no other lake has it, and no copy of this."""
+        random = token[:_RANDOM_DIGITS]
+        signature = f"{hashing.id_of(self.path, first_digest, commit, random):016x}"[-_SIGNATURE_DIGITS:]
+        return f"part-{commit:08}-{random}{signature}.parquet"
+
+    def has_signed(self, name: str, first_digest: str) -> bool:
+        match = PART_NAME.fullmatch(name)
+        return match is not None and name == self.part_name(int(match[1]), match[2], first_digest)
+
+    def set_aside(self, table: str, name: str) -> str:
+        """Moves a file out of a table's folder, and returns its new path. It overwrites nothing."""
+        folders = chain([SET_ASIDE], (f"{SET_ASIDE}/{number}" for number in count(2)))
+        path = next(one for folder in folders if not exists(one := f"{self.path}/{folder}/{table}/{name}"))
+        with suppress(FileNotFoundError):  # another writer was first
+            self._move(self.part_path(table, name), path)
+        return path
+
+    def give_second_names(self, parts: Collection[tuple[str, str]], staging: str) -> dict[str, str]:
+        """For each part's name, a path within the lake that outlasts the part for a while. A store gives none."""
+        return {}
+
+    def expire_second_names(self, in_use: Collection[str], at_once: bool = False) -> None:  # noqa: B027
+        """Deletes those of other parts than the named ones, once their time is up."""
 
     def manifest_path(self, number: int) -> str:
         return f"{self.path}/{MANIFESTS}/{number:08}.json"
@@ -100,6 +127,9 @@ class Folder(ABC):
 
     @abstractmethod
     def _names_in(self, path: str) -> list[str]: ...
+
+    @abstractmethod
+    def _move(self, path: str, to: str) -> None: ...
 
     @abstractmethod
     def is_lake(self) -> bool: ...

@@ -14,11 +14,12 @@ from xxhash import xxh3_64_hexdigest
 
 from tfarrow.errors import LakeError, cause_of
 from tfarrow.lake.folder import Folder
-from tfarrow.lake.manifest import FORMAT_VERSION, KEYS, Change, State
+from tfarrow.lake.manifest import ERASE, FORMAT_VERSION, KEYS, REMOVE, Change, State
 
 SNAPSHOT_EVERY = 64  # commits, in a small lake
 _SOURCES_WRITTEN_A_COMMIT = 128  # in snapshots, on average, however large the lake
 _MOST_COMMITS_TO_INDEX = 16  # past that, making a state's indexes again is faster than keeping them current
+_SNAPSHOT_HEADER = ("commits", "last_digest", "first_digest", "is_erasure_due")
 _MALFORMED = (ValueError, KeyError, TypeError, msgspec.ValidationError)
 
 
@@ -59,16 +60,18 @@ def replay(folder: Folder, state: State, count: int) -> State:
                     f"{folder} has format version {saved['format_version']}, and this tfarrow reads up to version "
                     f"{FORMAT_VERSION}. Upgrade tfarrow."
                 )
-            advance(state, Change.from_json(saved), content)
+            advance(state, Change.from_json(saved), saved["action"], content)
         except _MALFORMED as error:
             raise LakeError(f"{path} is damaged ({error!r}). Restore it from a copy.") from None
     return state
 
 
-def advance(state: State, change: Change, manifest: bytes) -> None:
+def advance(state: State, change: Change, action: str, manifest: bytes) -> None:
     state.apply(change)
     state.commits += 1
     state.last_digest = xxh3_64_hexdigest(manifest)
+    state.first_digest = state.first_digest or state.last_digest
+    state.is_erasure_due = action == REMOVE or (state.is_erasure_due and action != ERASE)
 
 
 def _is_history_of(folder: Folder, state: State) -> bool:
@@ -86,7 +89,7 @@ def is_snapshot_due(state: State) -> bool:
 
 
 def snapshot_of(state: State) -> bytes:
-    return state.as_change().to_json(commits=state.commits, last_digest=state.last_digest, keys=KEYS)
+    return state.as_change().to_json(**{key: getattr(state, key) for key in _SNAPSHOT_HEADER}, keys=KEYS)
 
 
 def read_snapshot(folder: Folder) -> State | None:
@@ -96,7 +99,7 @@ def read_snapshot(folder: Folder) -> State | None:
         # An older release leaves out the keys that it does not know.
         if saved["format_version"] != FORMAT_VERSION or not set(saved["keys"]).issuperset(KEYS):
             return None
-        state = State(saved["commits"], last_digest=saved["last_digest"])
+        state = State(**{key: saved[key] for key in _SNAPSHOT_HEADER})
         state.apply(Change.from_json(saved))
     except _MALFORMED:
         return None

@@ -1,4 +1,4 @@
-"""What a lake holds is what its manifests say. Each is one commit, written once and never changed.
+"""What a lake holds is what its manifests say. Each is one commit, and only `erasing` ever changes one.
 
 docs/lake.md describes the format. A later release may add keys to a manifest, so unknown ones are ignored.
 The names of the classes and fields here are stored, so none of them can be renamed.
@@ -9,14 +9,17 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
+from tfarrow.columns import hashing
 from tfarrow.inputs.message import Extent, Note
 from tfarrow.lake.index import Index
 
 FORMAT_VERSION = 1
+REMOVE, ERASE = "remove", "erase"  # the actions that make an erasure due, and that end it
+_Value = TypeVar("_Value")
 
 
 class FileStat(NamedTuple):
@@ -53,6 +56,7 @@ class SourceEntry:
     labels: dict[str, str] = field(default_factory=dict)
     graph_ids: tuple[int, ...] = ()  # a graph's rows are in the lake exactly while some source lists it
     variable_names: tuple[str, ...] = ()  # that a file of records has given, and that later records may repeat
+    cuts: tuple[int, ...] = ()  # the hashes of those beginnings of a timed message that are messages too
 
     @property
     def name(self) -> str:
@@ -89,6 +93,8 @@ class Part:
     columns: tuple[str, ...]
     owners: tuple[int, ...]  # the values in its table's owner column
     shard: Shard | None = None
+    encoding: int = 0  # the edition of `encodings` that wrote it
+    is_short_lived: bool = False  # a later `add` or watch may merge it unasked
 
 
 @dataclass(frozen=True)
@@ -116,12 +122,16 @@ class Change:
     sources_removed: list[int] = field(default_factory=list)
     refusals: dict[str, Problem | None] = field(default_factory=dict)  # by path; None withdraws one
     labels: dict[str, dict[str, str]] = field(default_factory=dict)  # all that each of these runs now has
+    # In place of the names that were erased from `labels` and `refusals`, their hashes. What these had is gone.
+    erased_labels: list[int] = field(default_factory=list)
+    erased_refusals: list[int] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
 
     def to_json(self, **header: Any) -> bytes:
-        saved = {"format_version": FORMAT_VERSION, **header, **vars(self)}
+        own = {key: value for key, value in vars(self).items() if value or key in _REQUIRED_KEYS}
+        saved = {"format_version": FORMAT_VERSION, **header, **own}
         return json.dumps(saved, default=_stored_keys, separators=(",", ":")).encode()
 
     @classmethod
@@ -134,7 +144,7 @@ class Change:
 # Every key that this release stores. A snapshot lists them, since an older release leaves out those it does not know.
 KEYS = sorted(f"{kind.__name__}.{one.name}" for kind in (Change, Part, SourceEntry, Problem) for one in fields(kind))
 _REQUIRED_KEYS = ("parts_added", "parts_removed", "sources", "sources_removed", "refusals", "labels")
-_LEFT_OUT_IF_EMPTY = {"notes", "plugins", "labels", "graph_ids", "variable_names"}
+_LEFT_OUT_IF_EMPTY = {"notes", "plugins", "labels", "graph_ids", "variable_names", "cuts", "is_short_lived"}
 
 
 def _stored_keys(record: SourceEntry | Part | Problem) -> dict[str, Any]:
@@ -153,6 +163,11 @@ _KEYS_OF_A_SOURCE: dict[str, Callable[[SourceEntry], Iterable[Any]]] = {
 }
 
 
+def _without(by_name: dict[str, _Value], hashes: list[int]) -> dict[str, _Value]:
+    erased = set(hashes)
+    return {name: value for name, value in by_name.items() if hashing.id_of(name) not in erased} if erased else by_name
+
+
 @dataclass
 class State:
     """The sum of the manifests so far."""
@@ -163,6 +178,8 @@ class State:
     refusals: dict[str, Problem] = field(default_factory=dict)
     labels: dict[str, dict[str, str]] = field(default_factory=dict)
     last_digest: str = ""  # of the last manifest
+    first_digest: str = ""  # of the first, which tells this lake from another at the same path
+    is_erasure_due: bool = False  # runs were removed, and the manifests may still name them
     # Each is made when it is first needed. From then on, `sources` may change only through `apply`.
     _indexes: dict[str, Index[Any, SourceEntry]] = field(default_factory=dict, compare=False, repr=False)
 
@@ -174,6 +191,8 @@ class State:
             dict(self.refusals),
             dict(self.labels),
             self.last_digest,
+            self.first_digest,
+            self.is_erasure_due,
             dict(self._indexes),
         )
 
@@ -185,6 +204,8 @@ class State:
         removed = {one: self.sources.pop(one) for one in (*change.sources_removed, *added) if one in self.sources}
         self.sources |= added
         self._indexes = {key: index.after(removed, added) for key, index in self._indexes.items()}
+        self.refusals = _without(self.refusals, change.erased_refusals)
+        self.labels = _without(self.labels, change.erased_labels)
         for path, problem in change.refusals.items():
             self.refusals.pop(path, None)
             if problem:

@@ -12,7 +12,7 @@ from xxhash import xxh3_64
 
 from tfarrow.columns import arrays
 from tfarrow.filesystems import is_uri, open_file, upload
-from tfarrow.lake.encodings import writer_options
+from tfarrow.lake.encodings import EDITION, writer_options
 from tfarrow.lake.folder import new_token, staged_path
 from tfarrow.lake.manifest import Part
 from tfarrow.tables import TABLES, Table, arrow
@@ -22,6 +22,7 @@ GROUP_ROWS = 2**16
 _GROUP_BYTES = 2**26
 _LARGEST_GROUP_ROWS = 2**19
 _HASHED_AT_A_TIME = 2**23
+_SMALL_BYTES = 2**25
 
 
 class PartWriter:
@@ -82,6 +83,7 @@ class PartWriter:
             digest=digest,
             columns=columns_of(self._table),
             owners=tuple(sorted(self._owners)),
+            encoding=EDITION,
         )
 
     def abandon(self) -> None:
@@ -154,6 +156,18 @@ def columns_of(table: Table) -> tuple[str, ...]:
 def is_of_later_release(part: Part) -> bool:
     """Whether it has a table or a column that this release does not know, and so could not write again."""
     return part.table not in TABLES or not set(part.columns).issubset(columns_of(TABLES[part.table]))
+
+
+def is_outdated(part: Part) -> bool:
+    """Whether it lacks a newer column, or has an encoding that not every engine reads right."""
+    if is_of_later_release(part):
+        return False
+    return part.columns != columns_of(TABLES[part.table]) or (part.rows > 0 and part.encoding < EDITION)
+
+
+def is_small(part: Part) -> bool:
+    """Whether it is worth merging."""
+    return part.size_bytes < _SMALL_BYTES and not is_of_later_release(part)
 
 
 def size_and_digest(file: pa.NativeFile) -> tuple[int, int]:

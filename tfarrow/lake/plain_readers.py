@@ -3,38 +3,45 @@
 from __future__ import annotations
 
 import textwrap
+from collections import defaultdict
+from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
 
 from xxhash import xxh3_64_hexdigest
 
+from tfarrow.lake import catalog
 from tfarrow.lake.folder import Folder
 from tfarrow.lake.label_columns import runs_with_labels
 from tfarrow.lake.manifest import State
 from tfarrow.tables import TABLES, VIEWS, Table, View
-from tfarrow.tables.catalog import LABELS
-from tfarrow.tables.quoting import identifier
+from tfarrow.tables.quoting import identifier, literal
 from tfarrow.tables.run_views import RUNS
 
 _MARK = "tfarrow writes this file, and replaces it as the lake changes."
+_USAGE = """\
+-- It defines every table and view for DuckDB. Run it with the lake as the working directory, and again to see what was
+-- committed since.
+CREATE SCHEMA IF NOT EXISTS snapshot;
+"""
 _COMMENT_WIDTH = 120
 
 
-def keep_current(folder: Folder, state: State, staging: str) -> None:
-    """Writes either file if it is missing or outdated. One of the user's own, without our mark, is left alone."""
-    if not all(state.parts_of(name) for name in TABLES):  # a view of a folder with no file would fail
-        return
+def keep_current(folder: Folder, state: State, staging: str) -> bool:
+    """Writes either file if it is missing or outdated, and returns whether views.sql was.
+
+    One of the user's own, without our mark, is left alone.
+    """
     readme = _readme()
     if _is_to_be_replaced(folder.read(f"{folder.path}/README.md"), readme):
         folder.replace_file(f"{folder.path}/README.md", readme.encode(), staging)
-    # The columns of `runs` follow the labels, whose parts change whenever they do.
-    label_parts = sorted(part.name for part in state.parts_of(LABELS.name))
-    first_line = (
-        f"-- {_MARK} Edition {xxh3_64_hexdigest(' '.join([_fixed_views(), RUNS.sql, *label_parts]).encode())}.\n"
-    )
-    if _is_to_be_replaced(folder.read(f"{folder.path}/views.sql"), first_line):
-        sql = first_line + _fixed_views() + _create(RUNS, runs_with_labels(state))
+    edition = xxh3_64_hexdigest(f"{_fixed_views()} {RUNS.sql} {state.last_digest}".encode())
+    first_line = f"-- {_MARK} It is of commit {state.commits - 1}, in edition {edition}.\n"
+    if is_outdated := _is_to_be_replaced(folder.read(f"{folder.path}/views.sql"), first_line):
+        tables = _tables(folder, state, staging)
+        sql = "".join([first_line, _USAGE, *tables, _fixed_views(), _create(RUNS, runs_with_labels(state))])
         folder.replace_file(f"{folder.path}/views.sql", sql.encode(errors="replace"), staging)
+    return is_outdated
 
 
 def _is_to_be_replaced(content: bytes | None, beginning: str) -> bool:
@@ -51,21 +58,43 @@ def _readme() -> str:
 
 @cache
 def _fixed_views() -> str:
-    """Every view but `runs`, which no other uses."""
-    usage = "-- It defines every table and view for DuckDB. Run it with the lake as the working directory.\n"
-    tables = (_create(table, _select_files(table)) for table in TABLES.values())
-    views = (_create(view, view.sql) for view in VIEWS.values() if view is not RUNS)
-    return "".join([usage, *tables, *views])
+    """Every view but `runs`, whose columns follow the labels, and which no other uses."""
+    return "".join(_create(view, view.sql) for view in VIEWS.values() if view is not RUNS)
 
 
-def _select_files(table: Table) -> str:
-    """Selects all of a table's files, after an empty row set that has today's columns, which older files may lack."""
-    columns = ", ".join(f"NULL::{column.type} AS {identifier(column.name)}" for column in table.columns)
-    parquet = f"read_parquet('{table.name}/part-*.parquet', union_by_name = true, hive_partitioning = false)"
-    return f"SELECT {columns} WHERE false\nUNION ALL BY NAME FROM {parquet}"
+def _tables(folder: Folder, state: State, staging: str) -> Iterator[str]:
+    """Each names the files of this commit. Any commit can replace those of the catalog, so their rows are copied."""
+    stored = [part for part in state.parts.values() if part.rows]
+    short_lived = [part for part in stored if part.is_short_lived or part.table in catalog.TABLE_NAMES]
+    second_names = folder.give_second_names([(part.table, part.name) for part in short_lived], staging)
+    paths = defaultdict(list)
+    for part in stored:
+        paths[part.table].append(second_names.get(part.name, f"{part.table}/{part.name}"))
+    for table in TABLES.values():
+        select = _select_files(table, paths[table.name])
+        if table.name in catalog.TABLE_NAMES:
+            yield f"\nCREATE OR REPLACE TABLE snapshot.{table.name} AS\n{select};\n"
+            select = f"FROM snapshot.{table.name}"
+        yield _create(table, select)
+
+
+def _select_files(table: Table, paths: list[str]) -> str:
+    """An empty row set comes first, with today's columns, which older files may lack."""
+    files = ",".join(f"\n    {literal(path)}" for path in paths)
+    rows = f"\nUNION ALL BY NAME FROM read_parquet([{files}\n], union_by_name = true, hive_partitioning = false)"
+    return _no_rows(table) + (rows if paths else "")
+
+
+@cache
+def _no_rows(table: Table) -> str:
+    return f"SELECT {', '.join(f'NULL::{one.type} AS {identifier(one.name)}' for one in table.columns)} WHERE false"
+
+
+@cache
+def _comment(declared: Table | View) -> str:
+    return textwrap.fill(declared.description, _COMMENT_WIDTH, initial_indent="-- ", subsequent_indent="-- ")
 
 
 def _create(declared: Table | View, select: str) -> str:
-    comment = textwrap.fill(declared.description, _COMMENT_WIDTH, initial_indent="-- ", subsequent_indent="-- ")
     declaration = declared.declaration if isinstance(declared, View) else f"VIEW {declared.name} AS"
-    return f"\n{comment}\nCREATE OR REPLACE {declaration}\n{select.strip()};\n"
+    return f"\n{_comment(declared)}\nCREATE OR REPLACE {declaration}\n{select.strip()};\n"

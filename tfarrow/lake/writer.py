@@ -1,7 +1,7 @@
 """Commits. A change is in the lake wholly, from the moment its manifest exists, or not at all.
 
 A commit takes the lock where there is one, builds its change on the newest state, moves its parts in, publishes its
-manifest, and then deletes the parts that it replaced.
+manifest, brings views.sql up to date, and then deletes the parts that it replaced.
 """
 
 from __future__ import annotations
@@ -13,17 +13,18 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from tfarrow.errors import LakeError, WriteError, cause_of
-from tfarrow.lake import catalog_parts, history, parts, plain_readers, rewriting
-from tfarrow.lake.folder import Folder, Move, commit_of, new_token, part_name, staged_path
-from tfarrow.lake.manifest import Change, Part, State
-from tfarrow.lake.survey import Survey
+from tfarrow.errors import LakeError, WriteError, cause_of, warn_of
+from tfarrow.lake import catalog_parts, erasing, history, parts, plain_readers, rewriting
+from tfarrow.lake.folder import Folder, Move, commit_of, new_token, staged_path
+from tfarrow.lake.manifest import ERASE, Change, Part, Problem, State
+from tfarrow.lake.survey import Stray, Survey
 from tfarrow.tables import TABLES
 from tfarrow.version import __version__
 
 # A writer that loses a race for a commit backs off for a random time. Its bound grows with the square of the attempts.
 _FIRST_BACKOFF_SECONDS = 0.05
 _LONGEST_BACKOFF_SECONDS = 2.0
+ADVICE_TO_MERGE = "To add the runs of another lake, use `tfarrow merge OTHER -o LAKE`."
 
 
 class Writer:
@@ -31,6 +32,8 @@ class Writer:
 
     def __init__(self, folder: Folder, staging: str, state: State) -> None:
         self.folder, self.staging, self.state = folder, staging, state
+        self.is_piecemeal = False  # it makes many small commits, whose parts it merges as it goes
+        self.warnings: list[Problem] = []
         # What one attempt at a commit has staged, for the next attempt to use again.
         self._rewritten: dict[tuple[str, frozenset[int]], list[Part]] = {}
         self._empty_parts: dict[str, Part] = {}
@@ -38,10 +41,20 @@ class Writer:
     def begin(self) -> None:
         """Clears what a dead writer left, and gives a new lake its first manifest."""
         with self.folder.lock():
-            self._delete_dead_parts()
+            self._tidy()
             if not self.state.commits:  # the first manifest has no parts, so any part shows that there was one
                 self._publish("create", Change())
-            plain_readers.keep_current(self.folder, self.state, self.staging)
+        if self.state.is_erasure_due:
+            self.erase()
+
+    def erase(self) -> None:
+        """Takes what was removed out of every file that still has it."""
+        with self.folder.lock():
+            self.reload()
+            self.folder.expire_second_names(self.state.parts, at_once=True)
+            erasing.erase(self.folder, self.state, self.staging)
+        self.commit(ERASE, lambda _: Change(), even_if_empty=True)
+        self.save_snapshot()
 
     def commit(self, action: str, build: Callable[[State], Change], even_if_empty: bool = False) -> Change:
         """Commits what `build` makes of the lake's newest state. The parts that it adds lie in `staging`.
@@ -53,16 +66,15 @@ class Writer:
                 change = self._try_until_published(action, build, even_if_empty)
             except BaseException:
                 with suppress(OSError, LakeError):
-                    self._delete_dead_parts()
+                    self._tidy()
                 raise
             finally:
                 self._rewritten.clear()
                 self._empty_parts.clear()
             if change or even_if_empty:
-                self._delete_dead_parts()
-                plain_readers.keep_current(self.folder, self.state, self.staging)
-                if history.is_snapshot_due(self.state):
-                    self.save_snapshot()
+                self._tidy()
+        if (change or even_if_empty) and history.is_snapshot_due(self.state):
+            self.save_snapshot()
         return change
 
     def reload(self) -> bool:
@@ -95,7 +107,9 @@ class Writer:
                 change.parts_added += rest
 
     def save_snapshot(self) -> None:
-        self.folder.replace_file(self.folder.snapshot_path, history.snapshot_of(self.state), self.staging)
+        with self.folder.lock():
+            self.reload()  # an older state may have what was erased since
+            self.folder.replace_file(self.folder.snapshot_path, history.snapshot_of(self.state), self.staging)
 
     def clear_undecided(self) -> None:
         """Makes an empty commit if parts wait on the next number. Without a lock, only that proves them dead."""
@@ -110,7 +124,7 @@ class Writer:
                 change = build(self.state)
                 if not (change or even_if_empty):
                     if attempts:  # the winner did the same work, and may have tidied up before our parts came
-                        self._delete_dead_parts()
+                        self._tidy()
                     return change
                 if self._publish(action, self._for_plain_readers(change)):
                     return change
@@ -123,8 +137,15 @@ class Writer:
     def _publish(self, action: str, change: Change) -> bool:
         """Moves the parts in and writes the manifest. Returns False if another writer has taken the number."""
         number = self.state.commits
-        moves = [Move(part.table, part.name, part_name(number, part.name)) for part in change.parts_added]
-        named = [replace(part, name=move.name) for part, move in zip(change.parts_added, moves, strict=True)]
+        named = [
+            replace(
+                part,
+                name=self.folder.part_name(number, part.name, self.state.first_digest),
+                is_short_lived=self.is_piecemeal and parts.is_small(part),
+            )
+            for part in change.parts_added
+        ]
+        moves = [Move(part.table, part.name, new.name) for part, new in zip(change.parts_added, named, strict=True)]
         change = replace(change, parts_added=named)
         now = datetime.now(UTC).isoformat(timespec="seconds")
         content = change.to_json(commit_id=new_token(), committed_at=now, action=action, release=__version__)
@@ -132,7 +153,7 @@ class Writer:
         if not self.folder.publish_manifest(number, content, self.staging):
             return False
         state = self.state.copy()
-        history.advance(state, change, content)
+        history.advance(state, change, action, content)
         self.state = state
         self.folder.release(self.staging, moves)
         return True
@@ -158,18 +179,38 @@ class Writer:
             self._empty_parts[table] = parts.empty_part(TABLES[table], self.staging)
         return self._empty_parts[table]
 
-    def _delete_dead_parts(self) -> None:
-        """Deletes the parts that were replaced, and those of commits that did not happen."""
+    def _tidy(self) -> None:
+        """Clears the parts that were replaced and those of commits that did not happen, and updates views.sql."""
         files = Survey(self.folder, self.state)
         self.state = files.state
         if files.missing:
             lost = self.folder.part_path(files.missing[0].table, files.missing[0].name)
             raise LakeError(f"{lost} is missing from the lake. `tfarrow check` says how to repair it.")
-        dead = files.dead
-        if files.undecided and self.folder.excludes_other_writers(self.staging):
-            # A writer that the lock does not reach may have committed them since, and left.
-            dead = dead if self.reload() else [*dead, *files.undecided]
-        list(self.folder.each(self.folder.delete, dead))
+        # A writer that the lock does not reach may have committed them since, and left.
+        if files.undecided and self.folder.excludes_other_writers(self.staging) and not self.reload():
+            self._clear(files.undecided)
+        if self.state.parts:
+            self._update_views()  # until then, it names the replaced parts
+        self._clear(files.dead)
+        self.folder.expire_second_names(self.state.parts)
+
+    def _update_views(self) -> None:
+        """Without a lock, another writer's newer file may be the one that it replaces. So it looks again."""
+        while True:
+            try:
+                if not plain_readers.keep_current(self.folder, self.state, self.staging) or not self.reload():
+                    return
+            except FileNotFoundError:  # a part was replaced meanwhile, or else it is lost
+                if not self.reload():
+                    raise
+
+    def _clear(self, strays: list[Stray]) -> None:
+        ours = [self.folder.part_path(stray.table, stray.name) for stray in strays if stray.is_ours]
+        list(self.folder.each(self.folder.delete, ours))
+        if moved := [self.folder.set_aside(stray.table, stray.name) for stray in strays if not stray.is_ours]:
+            others = f", and so were {len(moved) - 1:,} more" if len(moved) > 1 else ""
+            text = f"was moved there, since this lake did not write it{others}. {ADVICE_TO_MERGE}"
+            self.warnings.append(Problem("", moved[0], "warning", "foreign_file", text))
 
 
 @contextmanager
@@ -183,6 +224,9 @@ def writing(folder: Folder, state: State | None = None, repairing: bool = False)
             writer = Writer(folder, staging, state)
             if not repairing:
                 writer.begin()
-            yield writer
+            try:
+                yield writer
+            finally:
+                warn_of(writer.warnings)
     except OSError as error:
         raise WriteError(f"Cannot write to {folder}: {cause_of(error)}. What was committed is intact.") from error

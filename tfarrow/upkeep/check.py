@@ -13,6 +13,7 @@ from tfarrow.lake import history, parts
 from tfarrow.lake.folder import Folder
 from tfarrow.lake.manifest import Part, State
 from tfarrow.lake.survey import Survey
+from tfarrow.lake.writer import ADVICE_TO_MERGE
 from tfarrow.render.words import some_named
 from tfarrow.sql.database import Database, on_newest_commit
 from tfarrow.tables import TABLES
@@ -61,7 +62,8 @@ def check(folder: Folder) -> list[Finding]:
 
 def _of_snapshot(folder: Folder) -> Iterator[Finding]:
     saved = history.read_snapshot(folder)
-    if saved and saved != history.replay(folder, State(), saved.commits):
+    # An erasure deletes the snapshot before it changes a manifest.
+    if saved and saved != history.replay(folder, State(), saved.commits) and saved == history.read_snapshot(folder):
         yield Finding("error", "snapshot", f"{folder.snapshot_path} differs from the manifests.", "Delete it.")
 
 
@@ -114,19 +116,22 @@ def _of_rows(folder: Folder, state: State) -> Iterator[Finding]:
 
 
 def _of_other_files(files: Survey) -> Iterator[Finding]:
-    if left := [*files.dead, *files.undecided]:
+    strays, path_of = [*files.dead, *files.undecided], files.folder.part_path
+    if left := [path_of(stray.table, stray.name) for stray in strays if stray.is_ours]:
         shown = some_named("file", left)
         text = f"A commit that is under way, or was stopped, left files that plain readers count: {shown}."
         yield Finding("warning", "leftovers", text, f"{_REPAIR} clears them, and so does the next commit.")
-    for path in files.foreign:
-        _, table, name = path[len(files.folder.path) :].split("/", maxsplit=2)
+    foreign = [(stray.table, stray.name) for stray in strays if not stray.is_ours]
+    for table, name in [*foreign, *files.other_files]:
         if table in TABLES and not name.startswith((".", "_")):
-            yield Finding(
-                "warning", "foreign_file", f"{path} is not the lake's, but plain readers take it.", "Move it."
-            )
-    if old := sorted({part.table for part in files.state.parts.values() if compaction.lacks_columns(part)}):
-        text = f"Parts of {some_named('table', old)} lack newer columns, which plain readers may then drop."
+            text = f"{path_of(table, name)} is not the lake's, but plain readers take it."
+            yield Finding("warning", "foreign_file", text, f"Move it. {ADVICE_TO_MERGE}")
+    if old := sorted({part.table for part in files.state.parts.values() if parts.is_outdated(part)}):
+        text = f"An earlier release wrote parts of {some_named('table', old)}, which plain readers may misread."
         yield Finding("warning", "old_columns", text, "Run `tfarrow compact`.")
+    if files.state.is_erasure_due:
+        text = "The manifests still hold the names, paths and labels of runs that were removed."
+        yield Finding("note", "not_erased", text, "The next command that writes erases them.")
 
 
 def _advice(state: State) -> Iterator[Finding]:

@@ -11,7 +11,6 @@ from tfarrow.lake.manifest import Change, Part, State
 from tfarrow.lake.writer import Writer
 from tfarrow.tables import TABLES
 
-_SMALL_BYTES = 2**25
 _MERGED_BYTES = 2**27
 _COMMIT_BYTES = 2**30  # the most extra space that compacting takes
 _TIER_BITS = 3  # 8 parts of about one size make one of the next
@@ -48,26 +47,23 @@ def compact_lightly(writer: Writer) -> None:
             has_merged = _merge_all(writer, _full_tiers) > 0
 
 
-def lacks_columns(part: Part) -> bool:
-    return not parts.is_of_later_release(part) and part.columns != parts.columns_of(TABLES[part.table])
-
-
 def groups_to_merge(state: State) -> Iterator[Group]:
     by_table: dict[str, Group] = defaultdict(list)
     for part in _mergeable(state):
-        if lacks_columns(part) or _is_small(part):
+        if parts.is_outdated(part) or parts.is_small(part):
             by_table[part.table].append(part)
     for candidates in by_table.values():
-        yield from (group for group in _packed(candidates) if len(group) > 1 or lacks_columns(group[0]))
+        yield from (group for group in packed(candidates) if len(group) > 1 or parts.is_outdated(group[0]))
 
 
 def _full_tiers(state: State) -> Iterator[Group]:
     tiers: dict[tuple[str, int], Group] = defaultdict(list)
-    for part in filter(_is_small, _mergeable(state)):
-        tiers[part.table, part.rows.bit_length() // _TIER_BITS].append(part)
+    for part in _mergeable(state):
+        if part.is_short_lived and parts.is_small(part):
+            tiers[part.table, part.rows.bit_length() // _TIER_BITS].append(part)
     for tier in tiers.values():
         if len(tier) >= 2**_TIER_BITS:
-            yield from (group for group in _packed(tier) if len(group) > 1)
+            yield from (group for group in packed(tier) if len(group) > 1)
 
 
 def _mergeable(state: State) -> Iterator[Part]:
@@ -75,11 +71,7 @@ def _mergeable(state: State) -> Iterator[Part]:
     return (part for part in state.parts.values() if part.table not in catalog.TABLE_NAMES)
 
 
-def _is_small(part: Part) -> bool:
-    return part.size_bytes < _SMALL_BYTES and not parts.is_of_later_release(part)
-
-
-def _packed(candidates: Group) -> Iterator[Group]:
+def packed(candidates: Group) -> Iterator[Group]:
     """Splits them into groups of up to a merged part's size, in order, so that the rows of a run stay together."""
     group: Group = []
     size = 0

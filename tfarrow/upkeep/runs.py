@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Set
 
 from tfarrow.errors import UsageError
-from tfarrow.lake.manifest import Change, State
+from tfarrow.lake.manifest import REMOVE, Change, State
 from tfarrow.lake.writer import Writer
 from tfarrow.sql.selection import select_runs
 
@@ -27,7 +27,8 @@ def remove(writer: Writer, selectors: str | Iterable[str]) -> list[str]:
         writer.drop_rows(change, set(change.sources_removed))
         return change
 
-    writer.commit("remove", build)
+    if writer.commit(REMOVE, build):
+        writer.erase()
     return sorted(runs)
 
 
