@@ -75,7 +75,7 @@ def queries_page() -> Iterator[str]:
     queries = all_queries().values()
     yield from ("# Queries", "", GENERATED, "")
     yield "Run one with `tfarrow query LAKE NAME --param KEY=VALUE` or `Lake(...).query(NAME, KEY=VALUE)`."
-    yield "`--run` and `run=` take a name, a glob or `KEY=VALUE`. `--show-sql` prints the SQL, which is plain DuckDB."
+    yield "`--run` and `run=` [select runs](usage.md#selecting-runs). `--show-sql` prints a query's plain DuckDB SQL."
     yield from ("", _row("Query", "Answers"), "|---|---|")
     yield from (_row(f"[`{query.name}`](#{query.name})", query.summary) for query in queries)
     for query in queries:

@@ -14,10 +14,11 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
+from tfarrow.ages import Age, time_ago
 from tfarrow.errors import InputError, LakeError, TfarrowError, UsageError, warn_of
 from tfarrow.filesystems import exists
 from tfarrow.ingest.conversion import Conversion
-from tfarrow.ingest.find import find
+from tfarrow.ingest.find import find, skipping_old
 from tfarrow.ingest.options import checked_options
 from tfarrow.lake import history
 from tfarrow.lake.folder import Folder
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from tfarrow.sql.result import Result
     from tfarrow.upkeep.compaction import Compaction
     from tfarrow.upkeep.findings import Finding
+    from tfarrow.upkeep.merging import Merge
 
 Path: TypeAlias = str | os.PathLike[str]
 _Answer = TypeVar("_Answer")
@@ -72,6 +74,7 @@ class Lake:
         jobs: int | None = None,
         strict: bool = False,
         refresh: bool = False,
+        newer_than: Age | None = None,
         executor: Executor | None = None,
         progress: Callable[[int, int], None] | None = None,
     ) -> Conversion:
@@ -80,12 +83,15 @@ class Lake:
         A damaged file gives a TfarrowWarning and the rest is converted. With `strict`, any error or warning
         raises InputError and nothing is added. `progress` is called with the bytes done and the bytes in all.
         With `refresh`, sources that an older reader converted are read again. A Dask client serves as `executor` too.
+        With `newer_than`, such as "30d", a directory is passed over if all its files are older.
         """
         from tfarrow.ingest.convert import convert
 
         options = checked_options(run=run, labels=labels, type=type, jobs=jobs, executor=executor)
         options = replace(options, strict=strict, refresh=refresh, progress=progress)
+        since = None if newer_than is None else time_ago(newer_than)
         files = find(_paths(inputs), self.path)
+        files = files if since is None else skipping_old(files, since)
         with self._writing() as writer:
             done = convert(writer, files, options)
         if not done.committed:
@@ -159,7 +165,7 @@ class Lake:
         return self.execute(statement, parameters)
 
     def query(self, name: str, /, run: Runs = None, **parameters: Any) -> Result:
-        """Run a named query, on all runs or on those that a name, a glob or KEY=VALUE picks."""
+        """Run a named query, on all runs or on those that a name, a glob or conditions picks."""
         from tfarrow.analyses.catalog import named_query
 
         query = named_query(name)
@@ -235,12 +241,12 @@ class Lake:
         return self.sql("FROM runs")
 
     def select(self, run: Runs = None) -> list[str]:
-        """The names of all runs, or of those that names, globs or KEY=VALUE pick."""
+        """The names of all runs, or of those that names, globs or conditions pick."""
         state = self._snapshot()[1]
         return state.runs if run is None else select_runs(state, run, state.runs)
 
     def connect(self, run: Runs = None) -> duckdb.DuckDBPyConnection:
-        """A DuckDB connection to the lake as it is now, with each table as a view."""
+        """A DuckDB connection to the lake as it is now, with each table as a view. Later commits do not change it."""
         with history.reading(self._folder), ExitStack() as lease:
             if self._folder.is_lake():
                 lease.enter_context(self._folder.lease())
@@ -272,22 +278,41 @@ class Lake:
             return [*repairs, *check(self._folder)]
 
     def compact(self) -> Compaction:
-        """Merge small parts, and rewrite those that lack a newer column. No row changes."""
+        """Merge small parts, and rewrite those of an earlier release. No row changes."""
         from tfarrow.upkeep.compaction import compact
 
         self._require_lake()
         with self._writing() as writer:
             return compact(writer)
 
-    def remove(self, run: str | Iterable[str], *, dry_run: bool = False) -> list[str]:
-        """Drop the runs that names, globs or KEY=VALUE pick, with all their rows and labels. Returns their names."""
+    def merge(self, *lakes: Lake | Path | Iterable[Path], run: Runs = None, rename: str | None = None) -> Merge:
+        """Add the runs of other lakes, or those that `run` picks. It needs none of their profiles.
+
+        If a name belongs to other content, nothing is added. `rename` gives new names, as in `{lake}/{run}`.
+        """
+        from tfarrow.upkeep import merging
+
+        others = list(map(folder_at, _paths(one._folder.given if isinstance(one, Lake) else one for one in lakes)))
+        rename = "{run}" if rename is None else rename
+        merging.check_request(others, rename)
+        with self._writing() as writer:
+            return merging.merge(writer, others, _reusable(run), rename)
+
+    def remove(self, run: Runs = None, *, older_than: Age | None = None, dry_run: bool = False) -> list[str]:
+        """Erase the runs that `run` picks, with all their rows and labels, and return their names.
+
+        With `older_than`, such as "30d", only the runs in which nothing is newer go.
+        """
         from tfarrow.upkeep import runs
 
+        if run is None and older_than is None:
+            raise UsageError("Say which runs to remove, or give an age with --older-than.")
+        before = None if older_than is None else time_ago(older_than)
         self._require_lake()
         if dry_run:
-            return runs.removable(self._snapshot()[1], run)
+            return runs.removable(*self._snapshot(), run, before)
         with self._writing() as writer:
-            return runs.remove(writer, run)
+            return runs.remove(writer, run, before)
 
     def label(
         self, run: str | Iterable[str], labels: Mapping[str, Any] | None = None, *, unset: str | Iterable[str] = ()

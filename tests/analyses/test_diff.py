@@ -209,27 +209,29 @@ def with_older_base(tmp_path, lake, monkeypatch):
     return convert
 
 
-LACKS_MEMORY, LACKS_AN_OP = {"peak": None}, {"times": dict(list(MODEL.items())[1:])}
+@pytest.mark.parametrize("table", ["allocator_peaks", "node_stats"])
+def test_runs_that_were_read_otherwise_are_refused_until_they_are_refreshed(with_older_base, tmp_path, table):
+    lake = with_older_base(table)
+    for sides in (("base", "candidate"), ("candidate", "base")):
+        with pytest.raises(tfarrow.QueryError, match=r"An older reader converted the run base\..*convert --refresh"):
+            lake.diff(*sides)
+    lake.convert(tmp_path / "logs" / "base", refresh=True)
+    assert not lake.diff("base", "candidate").is_regression
 
 
-@pytest.mark.parametrize(("table", "base"), [("allocator_peaks", LACKS_MEMORY), ("node_stats", LACKS_AN_OP)])
-def test_a_gap_that_an_older_reader_may_have_left_is_mentioned(with_older_base, table, base):
-    note = with_older_base(table, **base).diff("base", "candidate").note
-    assert note.count("An older reader converted the run base,") == 1
+@pytest.mark.parametrize("table", ["trace_events", "profiles"])
+def test_an_older_reader_that_changed_nothing_of_these_runs_is_not_mentioned(with_older_base, table):
+    assert "older reader" not in with_older_base(table).diff("base", "candidate").note
 
 
-@pytest.mark.parametrize(
-    ("table", "base"),
-    [("allocator_peaks", {}), ("node_stats", {}), ("allocator_peaks", LACKS_AN_OP), ("scalars", LACKS_MEMORY)],
-)
-def test_an_older_reader_that_explains_no_gap_is_not_mentioned(with_older_base, table, base):
-    assert "older reader" not in with_older_base(table, **base).diff("base", "candidate").note
-
-
-@pytest.mark.filterwarnings("ignore::tfarrow.TfarrowWarning")
-def test_a_side_that_an_older_reader_left_without_timings_says_so(with_older_base):
-    with pytest.raises(tfarrow.QueryError, match=r"The base has no op timings.*convert --refresh"):
-        with_older_base("node_stats", times={}).diff("base", "candidate")
+def test_the_base_does_without_its_runs_of_an_older_reader_and_history_sees_no_change(with_older_base, tmp_path):
+    lake = with_older_base("node_stats", speed=0.1)
+    record(tmp_path, "base_2")
+    lake.convert(tmp_path / "logs" / "base_2")
+    comparison = lake.diff("base*", "candidate")
+    assert row(comparison, "step time")["ratio"] == 1
+    assert "Left out, for another reader than the candidate's: base." in comparison.note
+    assert pick(lake.query("history", run=["base", "candidate"]), "change") == [None, None]
 
 
 def test_one_step_is_no_evidence(compare):

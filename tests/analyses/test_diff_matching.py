@@ -145,7 +145,7 @@ def test_the_whole_interval_must_matter_to_the_step_unless_the_work_grew_too(siz
     found = named(compare(evidence, runs[:6], runs[6:], "op", 0.05, min_share=0.0115), name)
     assert found["step_share"] > 0.0115
     assert found["p_value"] < 0.001
-    assert found["verdict"] == verdict
+    assert found["found"].verdict == verdict
 
 
 @pytest.mark.parametrize(("call_us", "cause"), [(3000, None), (300, "more work")])

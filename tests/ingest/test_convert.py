@@ -107,7 +107,6 @@ def test_labels_are_columns_of_runs_and_are_only_added(tmp_path, lake):
         "batch": 32,
         "commit": "007",
         'it\'s "odd"': 0.5,
-        "new": "yes",
         "label_run": "x",
         "version": "2.10",
     }

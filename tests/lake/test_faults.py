@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import tfarrow
+from support.lakes import files_with, through_views
 from support.making import EXAMPLES, numbered_step, rows, save, steps_file
 from tfarrow import readers
 from tfarrow.ingest import tasks
@@ -31,14 +32,23 @@ WRITES = {
     "refresh": lambda lake, logs: lake.convert(logs / "a", refresh=True),
     "compact": lambda lake, logs: lake.compact(),
     "remove": remove,
+    "merge": lambda lake, logs: lake.merge(logs.parent / "other"),
     "label": lambda lake, logs: lake.label("*", {"seen": "yes"}),
 }
 SHOWN = {"node_stats": ["run", "all_end_rel_micros"], "sources": ["run", "records"], "labels": ["run", "value"]}
 
 
+CONTENTS = " UNION ALL ".join(
+    f"SELECT '{name}', {one}, {two}::VARCHAR FROM {name}" for name, (one, two) in SHOWN.items()
+)
+
+
 def contents(path):
-    selects = (f"SELECT '{table}', {first}, {second}::VARCHAR FROM {table}" for table, (first, second) in SHOWN.items())
-    return sorted(rows(tfarrow.Lake(path), " UNION ALL ".join(selects)))
+    return sorted(rows(tfarrow.Lake(path), CONTENTS))
+
+
+def viewed_contents(path):
+    return sorted(through_views(path, CONTENTS))
 
 
 def plain_contents(path):
@@ -54,6 +64,7 @@ def logs(tmp_path, lake, monkeypatch):
         save(tmp_path / "logs" / run / "events.out.tfevents.1", steps_file(number))
     lake.convert(tmp_path / "logs")
     lake.add(numbered_step(3), "c")
+    tfarrow.Lake(tmp_path / "other").add(numbered_step(5), "d", labels={"from": "afar"})
     save(tmp_path / "logs" / "b" / "events.out.tfevents.1", steps_file(2, 4))
     monkeypatch.setattr(readers, "VERSION", readers.VERSION + 1)
     return tmp_path / "logs"
@@ -74,10 +85,14 @@ def test_a_writer_killed_at_any_step(tmp_path, lake, logs, monkeypatch, name):
     after = contents(lake.path)
     assert len(copies) >= 3
     for copy in copies:
-        assert contents(copy) in (before, after)
-        WRITES[name](tfarrow.Lake(copy), logs)
-        assert contents(copy) == plain_contents(copy) == after
-        assert os.listdir(copy / "_staging") == []
+        shutil.rmtree(lake.path)
+        path = copy.rename(lake.path)
+        assert contents(path) in (before, after)
+        assert viewed_contents(path) in (before, after)
+        WRITES[name](tfarrow.Lake(path), logs)
+        assert contents(path) == viewed_contents(path) == plain_contents(path) == after
+        assert os.listdir(path / "_staging") == []
+        assert name != "remove" or not files_with(path, "logs/a/")
 
 
 @pytest.mark.parametrize(

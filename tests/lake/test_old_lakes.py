@@ -7,7 +7,9 @@ import shutil
 import pytest
 
 import tfarrow
+from support.engines import misread_by_fastparquet
 from support.golden import RECORDINGS, digest_of_rows
+from support.lakes import codes
 from support.making import ROOT, numbered_step, rows
 from tfarrow.analyses.catalog import all_queries
 from tfarrow.lake.manifest import FORMAT_VERSION
@@ -97,3 +99,18 @@ def test_parts_in_every_encoding_of_a_release_open_and_can_be_rewritten(tmp_path
     lake.remove("new")
     assert_has_the_rows_of(name, lake)
     assert [finding for finding in lake.check() if finding.severity != "note"] == []
+
+
+@pytest.mark.parametrize("name", ["version-1-examples", "version-1-programs"])
+def test_a_released_lake_is_merged_whole(lake, name):
+    lake.merge(LAKES / name)
+    assert_has_the_rows_of(name, lake)
+    assert [finding for finding in lake.check() if finding.severity != "note"] == []
+
+
+def test_compact_rewrites_every_part_that_an_engine_may_misread(tmp_path):
+    lake = tfarrow.Lake(shutil.copytree(LAKES / "version-1-programs", tmp_path / "lake"))
+    assert "old_columns" in codes(lake)
+    lake.compact()
+    assert codes(lake) == ["older_reader"]
+    assert misread_by_fastparquet(lake) == []

@@ -1,7 +1,10 @@
+from pathlib import Path
+
 import duckdb
 import pyarrow.parquet as pq
 import pytest
 
+from support.engines import misread_by_fastparquet, read_by_fastparquet
 from tfarrow.lake import parts, rewriting
 from tfarrow.lake.folder import staged_path
 from tfarrow.tables import TABLES, arrow
@@ -52,3 +55,9 @@ def test_a_part_is_written_again_without_an_owner(tmp_path):
     (rest,) = rewriting.without(part, path, {1}, str(tmp_path))
     assert pq.read_table(staged_path(str(tmp_path), rest.name)).equals(arrow.for_users(NAMES, [threads(2, "kept")]))
     assert rewriting.without(part, path, {1, 2}, str(tmp_path)) == []
+
+
+def test_fastparquet_reads_what_pyarrow_does_or_refuses(real_lake):
+    assert misread_by_fastparquet(real_lake) == []
+    with pytest.raises((ValueError, IndexError)):
+        read_by_fastparquet(next(Path(real_lake.path, "graph_attrs").iterdir()))

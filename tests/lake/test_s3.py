@@ -13,11 +13,11 @@ import pytest
 from pyarrow import fs
 
 import tfarrow
-from support.lakes import STEPS, assert_same_rows
+from support.lakes import STEPS, assert_same_rows, leftover
 from support.making import EXAMPLES, event_file, message, numbered_step, op, rows, save, step, steps_file, tagged
 from support.processes import TFARROW
 from support.servers import KEY, SECRET, Proxy, seaweedfs
-from tfarrow.filesystems import list_objects, upload
+from tfarrow.filesystems import list_objects, open_file, upload
 from tfarrow.lake import bucket as buckets
 from tfarrow.lake import parts
 from tfarrow.readers import batching
@@ -92,6 +92,39 @@ def test_growth_and_upkeep(place, lake):
     lake.remove("keep=no")
     assert rows(lake, STEPS) == [("a", 1), ("a", 2)]
     assert lake.check() == []
+
+
+def test_lakes_merge_into_a_store_and_out_of_it_and_a_removed_run_is_erased(tmp_path, lake):
+    local, back = tfarrow.Lake(tmp_path / "local"), tfarrow.Lake(tmp_path / "back")
+    local.convert(EXAMPLES / "wide")
+    local.add(numbered_step(1), "secret", labels={"owner": "secret"})
+    lake.merge(local)
+    back.merge(lake)
+    assert_same_rows(back, local)
+    lake.remove("secret")
+    objects = [uri for uri, info in list_objects(lake.path) if info.is_file]
+    assert [uri for uri in objects if b"secret" in open_file(uri).read()] == []
+    assert lake.check() == []
+
+
+def test_a_part_of_another_lake_is_moved_aside(tmp_path, lake):
+    tfarrow.Lake(tmp_path / "other").add(numbered_step(2), "theirs")
+    lake.add(numbered_step(1), "a")
+    (part,) = (tmp_path / "other" / "node_stats").iterdir()
+    upload(f"{lake.path}/node_stats/{part.name}", part.read_bytes())
+    with pytest.warns(tfarrow.TfarrowWarning, match="tfarrow merge"):
+        lake.compact()
+    assert open_file(f"{lake.path}/_set_aside/node_stats/{part.name}").read() == part.read_bytes()
+
+
+def test_compact_waits_for_an_open_connection(lake, cli):
+    for number in (1, 2):
+        lake.add(numbered_step(number), "a")
+    connection = lake.connect()
+    assert "because a connection or a shell is reading" in cli("compact", lake.path).stdout
+    assert connection.sql(STEPS).fetchall() == [("a", 1), ("a", 2)]
+    del connection
+    assert lake.compact().parts_rewritten
 
 
 def test_nan_compares_as_it_does_on_disk(tmp_path, lake):
@@ -184,7 +217,7 @@ def test_a_commit_whose_reply_is_lost_counts_once(lake, proxy):
 
 def test_leftovers_go_only_when_it_is_safe(lake, monkeypatch):
     lake.add(numbered_step(1), "a")
-    left = {f"{lake.path}/_staging/dead/x.staged", f"{lake.path}/node_stats/part-00000002-{'0' * 16}.parquet"}
+    left = {f"{lake.path}/_staging/dead/x.staged", leftover(lake, "node_stats", 2)}
     for uri in left:
         upload(uri, b"half")
     lake.add(numbered_step(1), "a")

@@ -10,7 +10,8 @@ import pytest
 
 import tfarrow
 from support.lakes import parts
-from support.making import ROOT, numbered_step, rows
+from support.making import ROOT, numbered_step, rows, save
+from tfarrow.lake import disk
 from tfarrow.tables import TABLES, VIEWS
 
 
@@ -73,3 +74,30 @@ def test_a_users_own_file_is_kept_and_a_deleted_one_comes_back(lake):
     assert Path(lake.path, "README.md").read_text() == "Ask the platform team."
     assert Path(lake.path, "views.sql").exists()
     assert rows(lake, "SELECT count(*) FROM ops") == [(1,)]
+
+
+def test_a_session_keeps_its_commit_beside_a_writer_that_adds_and_merges(lake, plain):
+    lake.add(numbered_step(1), "a", labels={"size": 1})
+    session, (first_part,) = plain(lake), parts(lake, "node_stats")
+    for number in range(2, 12):
+        lake.add(numbered_step(number), f"run_{number}", labels={"size": number})
+    assert not first_part.exists()
+    assert session.sql("SELECT run, size, self_ns FROM runs JOIN ops USING (run)").fetchall() == [("a", 1, 1000)]
+    assert plain(lake).sql("SELECT count(*) FROM ops").fetchall() == [(11,)]
+
+
+def test_the_file_can_still_be_run_after_a_conversion_has_replaced_it(lake, two_runs, tmp_path, monkeypatch):
+    monkeypatch.chdir(lake.path)
+    earlier = Path("views.sql").read_text()
+    lake.convert(save(tmp_path / "c" / "m.pb", numbered_step(3)), labels={"kind": "new"})
+    assert duckdb.connect().execute(earlier).sql("SELECT run FROM runs").fetchall() == [("a",), ("b",)]
+
+
+@pytest.mark.parametrize("bound", ["_RETIRED_SECONDS", "_MOST_RETIRED_PARTS"])
+def test_replaced_parts_are_kept_only_within_bounds(lake, plain, monkeypatch, bound):
+    monkeypatch.setattr(disk, bound, 0)
+    for number in range(1, 10):
+        lake.add(numbered_step(number), "a")
+    views = Path(lake.path, "views.sql").read_text()
+    assert all(path.name in views for path in Path(lake.path, "_views").iterdir())
+    assert plain(lake).sql("SELECT count(*) FROM ops").fetchall() == [(9,)]

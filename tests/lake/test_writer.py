@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -7,7 +8,7 @@ import pandas as pd
 import pytest
 
 import tfarrow
-from support.lakes import files_of, times
+from support.lakes import codes, files_of, leftover, parts, times
 from support.making import numbered_step, rows, save
 from tfarrow.tables import TABLES
 
@@ -31,7 +32,7 @@ def test_leftovers_of_a_dead_writer_are_hidden_and_then_cleared(lake):
     lake.add(numbered_step(1), "a")
     before = files_of(lake)
     part = next(Path(lake.path, "node_stats").iterdir())
-    shutil.copy(part, part.with_name(f"part-00000002-{'0' * 16}.parquet"))
+    shutil.copy(part, leftover(lake, "node_stats", 2))
     save(Path(lake.path, "_staging", "dead", "part.staged"), b"half")
     assert times(lake) == {"a": [1]}
     lake.add(numbered_step(1), "a")
@@ -45,6 +46,49 @@ def test_a_connection_outlives_later_commits(lake):
     assert connection.sql("SELECT run, count(*) FROM sources JOIN ops USING (run) GROUP BY run").fetchall() == [
         ("a", 1)
     ]
+
+
+@pytest.mark.parametrize("change", ["compact", "remove"])
+def test_a_connection_keeps_its_rows_when_their_parts_are_deleted(lake, change):
+    for number, run in enumerate("aab", 1):
+        lake.add(numbered_step(number), run)
+    old_parts = parts(lake, "node_stats")
+    relation = lake.connect().sql("SELECT run, self_ns // 1000 FROM ops ORDER BY ALL")
+    gc.collect()
+    lake.compact() if change == "compact" else lake.remove(["a", "b"])
+    assert not any(path.exists() for path in old_parts)
+    assert relation.fetchall() == [("a", 1), ("a", 2), ("b", 3)]
+
+
+def test_a_closed_connection_lets_go_of_its_files(lake):
+    lake.add(numbered_step(1), "a")
+    lake.connect().close()
+    gc.collect()
+    before = os.listdir("/dev/fd")
+    connection = lake.connect()
+    assert len(os.listdir("/dev/fd")) > len(before)
+    connection.close()
+    del connection
+    gc.collect()
+    assert len(os.listdir("/dev/fd")) == len(before)
+
+
+@pytest.mark.parametrize("commits", [0, 1, 5], ids=["an earlier commit", "the next", "a later one"])
+@pytest.mark.parametrize("is_a_fork", [False, True])
+def test_a_part_of_another_lake_is_moved_aside_and_never_deleted(tmp_path, lake, commits, is_a_fork):
+    lake.add(numbered_step(1), "a")
+    other = tfarrow.Lake(shutil.copytree(lake.path, tmp_path / "other") if is_a_fork else tmp_path / "other")
+    for number in range(commits + 1):
+        other.add(numbered_step(2 + number), "theirs")
+    part = parts(other, "node_stats")[-1]
+    for folder in ("_set_aside", "_set_aside/2"):
+        shutil.copy(part, Path(lake.path, "node_stats"))
+        assert codes(lake) == ["foreign_file"]
+        with pytest.warns(tfarrow.TfarrowWarning, match="tfarrow merge"):
+            lake.add(numbered_step(1), "a")
+        assert Path(lake.path, folder, "node_stats", part.name).read_bytes() == part.read_bytes()
+    assert codes(lake) == []
+    assert times(lake) == {"a": [1]}
 
 
 def test_a_lost_part_is_an_error_and_not_fewer_rows(lake):

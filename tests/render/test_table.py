@@ -1,3 +1,4 @@
+import json
 import os
 import pty
 import subprocess
@@ -7,7 +8,8 @@ import pytest
 
 from support.making import numbered_step
 from support.processes import TFARROW
-from tfarrow.render.table import for_a_terminal
+from tfarrow.render.exact import json_chunks
+from tfarrow.render.table import for_a_terminal, markdown_text
 
 ROWS = pa.table(
     {"name": ["a", "b"], "profile_id": [1, -(2**62)], "id": [1, 2], "start_ns": [2**61] * 2, "layer": [None] * 2}
@@ -45,3 +47,13 @@ def test_only_a_terminal_loses_columns(cli, lake):
     assert "source_id" in heading
     assert "profile_id" not in heading
     assert "profile_id" in cli(*arguments).stdout.splitlines()[0]
+
+
+def test_json_has_long_ids_as_strings_and_small_ones_as_numbers():
+    table = ROWS.append_column("stage_id", [[1, 2**40]]).append_column("min(ptr)", [[1, 2**60]])
+    first, _ = json.loads(b"".join(json_chunks(table.drop_columns(["name", "layer"]))))
+    assert first == {"profile_id": "1", "id": 1, "start_ns": 2**61, "stage_id": 1, "min(ptr)": "1"}
+
+
+def test_markdown_mentions_nobody():
+    assert markdown_text("@team, (@org/team) and a@b.c") == "@&#8288;team, (@&#8288;org/team) and a@b.c"

@@ -147,5 +147,5 @@ def test_steps_that_an_older_reader_inferred_are_not_compared_with_whole_turns(t
     lake = tfarrow.Lake(shutil.copytree(ROOT / "tests" / "lakes" / "version-1-programs", tmp_path / "lake"))
     assert "An older reader found these steps" in lake.query("step_kinds", run="cycle").note
     lake.add(loop(*[gradient("critic"), gradient("critic"), gradient("actor")] * 3), "new")
-    with pytest.raises(tfarrow.QueryError, match=r"its steps may not be those of new.*--refresh"):
+    with pytest.raises(tfarrow.QueryError, match=r"An older reader converted the run cycle.*--refresh"):
         lake.diff("cycle", "new")

@@ -1,6 +1,11 @@
 """Ways to look into a lake that a test has written."""
 
+import re
+from contextlib import chdir
 from pathlib import Path
+
+import duckdb
+import pyarrow.parquet as pq
 
 from support.making import op, rows, step
 from tfarrow.tables import TABLES
@@ -24,6 +29,33 @@ def with_graphs(us, *names):
 
 def files_of(lake):
     return sorted(path.relative_to(lake.path) for path in Path(lake.path).rglob("*") if path.is_file())
+
+
+def files_with(path, word):
+    """The files of a lake that hold the word, also in compressed rows."""
+
+    def holds(file):
+        content = file.read_bytes()
+        return word.encode() in content or (
+            content[:4] == b"PAR1" and word in str(pq.ParquetFile(file).read().to_pydict())
+        )
+
+    return [file.name for file in Path(path).rglob("*") if file.is_file() and holds(file)]
+
+
+def through_views(path, sql):
+    """What plain DuckDB answers. For speed, it gets only the tables of the lake's views.sql."""
+    with chdir(path), duckdb.connect() as connection:
+        statements = Path("views.sql").read_text().split(";\n")
+        names = "|".join(name for name in TABLES if name in sql)
+        wanted = re.compile(rf"CREATE SCHEMA|(VIEW |snapshot\.)({names}) AS")
+        return connection.execute(";".join([*filter(wanted.search, statements), sql])).fetchall()
+
+
+def leftover(lake, table, commit):
+    """The path that a part of the lake's own would have."""
+    folder, state = lake._snapshot()
+    return folder.part_path(table, folder.part_name(commit, "0" * 16, state.first_digest))
 
 
 def parts(lake, table):

@@ -89,6 +89,7 @@ def _print_version(ctx: click.Context, _: click.Parameter, wanted: bool) -> None
         drawing.trace,
         upkeep.check,
         upkeep.compact,
+        upkeep.merge,
         upkeep.remove,
         upkeep.label,
     ],

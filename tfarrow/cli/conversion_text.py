@@ -36,7 +36,7 @@ def renamings(done: Conversion) -> Iterator[str]:
 def summary(done: Conversion, lake: str, seconds: float, verbose: bool) -> str:
     if files := len({*done.converted, *done.refreshed}):
         heading = f"Converted {counted(files, 'file')} into {lake} in {seconds:.1f} s."
-    elif done.unchanged:
+    elif done.unchanged and not done.damaged:
         heading = f"Nothing new for {lake}."
     else:
         heading = f"No profile was converted into {lake}."
@@ -44,6 +44,8 @@ def summary(done: Conversion, lake: str, seconds: float, verbose: bool) -> str:
 
 
 def _details(done: Conversion, verbose: bool) -> Iterator[str]:
+    from tfarrow.ingest.conversion import LABEL_CONFLICT
+
     if done.converted or done.refreshed:
         yield f"{counted(len(done.runs), 'run')}: {listed(done.runs, verbose)}"
         rows = counted(done.rows.total(), "row")
@@ -58,7 +60,9 @@ def _details(done: Conversion, verbose: bool) -> Iterator[str]:
         names = paths if verbose else list(dict.fromkeys(path.rpartition("/")[2] for path in paths))
         yield f"{counted(len(paths), 'file')} passed over ({reason}): {listed(names, verbose)}"
     errors = [problem for problem in done.problems if problem.severity == "error"]
+    if runs := [error.run for error in errors if error.code == LABEL_CONFLICT]:
+        yield f"{counted(len(runs), 'run')} refused, for a label that contradicts yours: {listed(runs, verbose)}"
     if in_part := sum(error.source_id is not None for error in errors if done.committed):
         yield f"{counted(in_part, 'file')} converted only up to a damaged record; the table `problems` says where."
-    if refused := len(errors) - in_part:
+    if refused := len(errors) - in_part - len(runs):
         yield f"{counted(refused, 'file')} could not be converted; the table `problems` has the errors too."

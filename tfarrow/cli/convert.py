@@ -41,6 +41,7 @@ _DEFAULT_INTERVAL = 5  # seconds
 @click.option("-j", "--jobs", type=click.IntRange(1), metavar="N", help="Cores to use. Default: all.")
 @click.option("--strict", is_flag=True, help="Add nothing, and exit 1, if any input has an error or a warning.")
 @click.option("--refresh", is_flag=True, help="Read again the inputs that an older reader converted.")
+@click.option("--newer-than", metavar="AGE", help="Pass over directories whose files are all older, as in 30d.")
 @click.option("--watch", is_flag=True, help="Keep converting what changes, until Ctrl-C.")
 @click.option("--interval", type=float, metavar="SECONDS", help="Time between the looks of --watch. Default: 5.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster. Needs the extra `dask`.")
@@ -49,6 +50,7 @@ def convert(
     inputs: tuple[str, ...],
     lake: str,
     strict: bool,
+    newer_than: str | None,
     watch: bool,
     interval: float | None,
     scheduler: str | None,
@@ -57,12 +59,14 @@ def convert(
 ) -> None:
     """Convert profiles, or directory trees of them, into a lake.
 
-    It only adds: what the lake already has is skipped. Exit status 1 means that an input was damaged,
-    and the rest is converted. Inputs and LAKE may be s3:// or gs:// URIs.
+    It only adds: what the lake already has is skipped. Exit status 1 means that an input was damaged
+    or refused, and the rest is converted. Inputs and LAKE may be s3:// or gs:// URIs.
     """
     started = time.perf_counter()
     if watch and strict:
         raise UsageError("--strict cannot go with --watch, where a file that is being written ends inside a record.")
+    if watch and newer_than:
+        raise UsageError("--newer-than cannot go with --watch.")
     if interval is not None and not watch:
         raise UsageError("--interval is for --watch.")
     if watch:
@@ -78,7 +82,9 @@ def convert(
             _follow(looks, printable(lake), verbose)
             return
         with _progress_bar() as progress:
-            done = Lake(lake).convert(inputs, strict=strict, executor=client, progress=progress, **options)
+            done = Lake(lake).convert(
+                inputs, strict=strict, newer_than=newer_than, executor=client, progress=progress, **options
+            )
     print_problems(done.problems, verbose)
     click.echo(summary(done, printable(lake), time.perf_counter() - started, verbose))
     if done.damaged:

@@ -59,4 +59,8 @@ warmup_option = click.option(
 step_kind_option = click.option(
     "--step-kind", metavar="GLOB", help="Measure this kind of step in place of the main one. See the query step_kinds."
 )
-run_option = click.option("--run", multiple=True, help="Only these runs: a name, a glob or KEY=VALUE. May be repeated.")
+run_option = click.option(
+    "--run",
+    multiple=True,
+    help="Only these runs: a name, a glob, or conditions such as 'bs=64,build>=9'. May be repeated.",
+)

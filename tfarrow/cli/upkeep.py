@@ -1,4 +1,4 @@
-"""`check`, `compact`, `remove` and `label`."""
+"""`check`, `compact`, `merge`, `remove` and `label`."""
 
 from __future__ import annotations
 
@@ -40,25 +40,51 @@ def compact(lake: str) -> None:
 
     done = Lake(lake).compact()
     did = f"Rewrote {counted(done.parts_rewritten, 'part')}" if done.parts_rewritten else "Nothing to merge"
+    if done.is_put_off:
+        did = "Nothing was merged, because a connection or a shell is reading the parts"
     was = f", down from {done.parts_before:,}" if done.parts_after < done.parts_before else ""
     click.echo(f"{did}. {printable(lake)} has {counted(done.parts_after, 'part')}{was}.")
 
 
-@click.command(epilog=example("tfarrow remove lake 'scratch*' commit=3f2a"))
-@click.argument("lake")
-@click.argument("runs", metavar="RUN...", nargs=-1, required=True)
-@click.option("-n", "--dry-run", is_flag=True, help="Only list the runs that would go.")
-def remove(lake: str, runs: tuple[str, ...], dry_run: bool) -> None:
-    """Delete runs from a lake, for good.
+@click.command(epilog=example("tfarrow merge ci-lake s3://team/lake -o lake --rename '{lake}/{run}'"))
+@click.argument("others", metavar="OTHER...", nargs=-1, required=True)
+@click.option("-o", "--output", "lake", metavar="LAKE", required=True, help="The lake to add to, or to create.")
+@click.option("--run", "runs", multiple=True, metavar="RUN", help="Only these runs. May be repeated.")
+@click.option("--rename", metavar="NAME", help="The name that each run gets; may hold {run} and {lake}.")
+def merge(others: tuple[str, ...], lake: str, runs: tuple[str, ...], rename: str | None) -> None:
+    """Add the runs of other lakes, without their profiles.
 
-    Each RUN is a name, a glob or KEY=VALUE. The profiles that they came from stay where they are.
+    A run that the lake has already is skipped. If a name belongs to other content, nothing is added.
     """
     from tfarrow.api import Lake
 
-    gone = Lake(lake).remove(runs, dry_run=dry_run)
-    click.echo(
-        f"{'Would remove' if dry_run else 'Removed'} {counted(len(gone), 'run')}: {listed(gone, in_full=dry_run)}"
-    )
+    done = Lake(lake).merge(others, run=runs or None, rename=rename)
+    if done.runs:
+        what = f"{counted(len(done.runs), 'run')} with {counted(done.rows.total(), 'row')}"
+        click.echo(f"Merged {what} into {printable(lake)}: {listed(done.runs)}")
+    else:
+        click.echo(f"Nothing new for {printable(lake)}.")
+    if done.unchanged:
+        click.echo(f"  {counted(len(done.unchanged), 'run')} already in the lake.")
+
+
+@click.command(epilog=example("tfarrow remove lake 'scratch*' commit=3f2a", "tfarrow remove lake --older-than 30d"))
+@click.argument("lake")
+@click.argument("runs", metavar="[RUN]...", nargs=-1)
+@click.option("--older-than", metavar="AGE", help="Only runs in which nothing is newer. The units are s, m, h, d, w.")
+@click.option("-n", "--dry-run", is_flag=True, help="Only list the runs that would go.")
+def remove(lake: str, runs: tuple[str, ...], older_than: str | None, dry_run: bool) -> None:
+    """Erase runs from a lake, for good.
+
+    Each RUN is a name, a glob or conditions on labels. The profiles that they came from stay where they are.
+    """
+    from tfarrow.api import Lake
+
+    if gone := Lake(lake).remove(runs or None, older_than=older_than, dry_run=dry_run):
+        did = "Would remove" if dry_run else "Removed"
+        click.echo(f"{did} {counted(len(gone), 'run')}: {listed(gone, in_full=dry_run)}")
+    else:
+        click.echo(f"No run to remove is older than {older_than}.")
 
 
 @click.command(epilog=example("tfarrow label lake 'pr_*' branch=fusion --unset draft"))
@@ -69,7 +95,7 @@ def remove(lake: str, runs: tuple[str, ...], dry_run: bool) -> None:
 def label(lake: str, run: str, pairs: tuple[str, ...], unset: tuple[str, ...]) -> None:
     """Set or unset the labels of runs.
 
-    RUN is a name, a glob or KEY=VALUE. A new value replaces the old one.
+    RUN is a name, a glob or conditions on labels. A new value replaces the old one.
     """
     from tfarrow.api import Lake
 

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from tfarrow.ingest.event_copies import EventFiles, event_files_by_run, may_be_copies
 from tfarrow.ingest.find import FoundFile
 from tfarrow.ingest.job import Outcome, Status
+from tfarrow.ingest.labelling import Labelling
 from tfarrow.ingest.tasks import TaskResult
 from tfarrow.lake.manifest import Change, Part, SourceEntry
 from tfarrow.lake.writer import Writer
@@ -24,12 +25,17 @@ class Admission:
     change: Change
     accepted: list[Outcome]
     to_plan_again: list[FoundFile]
+    refused: list[SourceEntry]  # new data for runs whose labels contradict those that it is to have
     new_parts: list[Part]  # those of the change that hold new rows, and not old ones written again
     graphs_written: set[int]  # whose rows the change adds
 
 
 def admit(
-    writer: Writer, results: Sequence[TaskResult], expected: Mapping[int, SourceEntry], current_graphs: Set[int]
+    writer: Writer,
+    results: Sequence[TaskResult],
+    expected: Mapping[int, SourceEntry],
+    current_graphs: Set[int],
+    labelling: Labelling,
 ) -> Admission:
     """Makes one change of the outcomes that do not conflict with the writer's state.
 
@@ -39,15 +45,15 @@ def admit(
     entries = (outcome.entry for result in results for outcome in result.outcomes if outcome.entry)
     runs_with_events = {entry.run for entry in entries if entry.first_event is not None}
     event_files = event_files_by_run(writer.state.sources_of(runs_with_events))
-    draft = _Draft(writer, _OtherWriters(writer.state.sources, expected), current_graphs, event_files)
+    draft = _Draft(writer, _OtherWriters(writer.state.sources, expected), current_graphs, event_files, labelling)
     for result in results:
         draft.add(result)
     change, accepted = draft.change, draft.accepted
     new_parts = list(change.parts_added)
     refreshed = {one.stored.source_id for one in accepted if one.stored and one.status is Status.REFRESHED}
-    if refreshed:
-        writer.drop_rows(change, refreshed, draft.graphs_written - current_graphs)
-    return Admission(change, accepted, draft.to_plan_again, new_parts, draft.graphs_written)
+    if refreshed or change.sources_removed:
+        writer.drop_rows(change, {*refreshed, *change.sources_removed}, draft.graphs_written - current_graphs)
+    return Admission(change, accepted, draft.to_plan_again, draft.refused, new_parts, draft.graphs_written)
 
 
 class _OtherWriters:
@@ -80,11 +86,18 @@ class _Draft:
     """The change as it grows, with the sources and graphs that the lake would have after it."""
 
     def __init__(
-        self, writer: Writer, others: _OtherWriters, current_graphs: Set[int], event_files: dict[str, EventFiles]
+        self,
+        writer: Writer,
+        others: _OtherWriters,
+        current_graphs: Set[int],
+        event_files: dict[str, EventFiles],
+        labelling: Labelling,
     ) -> None:
         self.change = Change()
         self.accepted: list[Outcome] = []
         self.to_plan_again: list[FoundFile] = []
+        self.refused: list[SourceEntry] = []
+        self._labelling = labelling
         self.graphs_written: set[int] = set()
         self._writer, self._others, self._current_graphs = writer, others, current_graphs
         self._sources = dict(writer.state.sources)
@@ -99,11 +112,14 @@ class _Draft:
         for outcome in result.outcomes:
             if self._conflicts(outcome, available_graphs):
                 self.to_plan_again.append(outcome.job.file)
-                if outcome.entry and outcome.has_rows:
-                    rejected_sources.add(outcome.entry.source_id)
+            elif entry := self._labelling.refused(outcome, self._writer.state):
+                self.refused.append(entry)
             else:
                 self._accept(outcome)
                 kept_graphs |= self._graphs_to_write(outcome, result)
+                continue
+            if outcome.entry and outcome.has_rows:
+                rejected_sources.add(outcome.entry.source_id)
         self._graphs |= kept_graphs
         self.graphs_written |= kept_graphs
         for part in result.parts:
@@ -115,9 +131,14 @@ class _Draft:
             return outcome.status is Status.DEFERRED
         if not all(graph_id in available_graphs for graph_id in entry.graph_ids):
             return True
+        if any(self._sources.get(part.source_id) != part for part in outcome.earlier_parts):
+            return True
         if not outcome.changes_a_source:
             return False
-        if self._sources.get(entry.source_id) != outcome.stored or self._others.have_converted(entry):
+        if self._sources.get(entry.source_id) not in (
+            outcome.stored,
+            *outcome.earlier_parts,
+        ) or self._others.have_converted(entry):
             return True
         if outcome.job.run_is_automatic and self._others.have_named_otherwise(entry):
             return True
@@ -146,6 +167,8 @@ class _Draft:
 
     def _accept(self, outcome: Outcome) -> None:
         self.accepted.append(outcome)
+        for part in outcome.earlier_parts:
+            self.change.sources_removed.append(self._sources.pop(part.source_id).source_id)
         if outcome.entry and outcome.changes_a_source:
             self.change.sources.append(outcome.entry)
             self._sources[outcome.entry.source_id] = outcome.entry

@@ -37,6 +37,7 @@ class _Converter:
         self._labelling = Labelling(options.labels)
         self._is_held_back = False  # by strict mode
         self._expected: dict[int, SourceEntry] = {}  # the lake's sources, if no other writer has been at it
+        self._refused: list[SourceEntry] = []
         self._refresh_tried: set[int] = set()
         self._graphs_written: set[int] = set()
 
@@ -53,6 +54,7 @@ class _Converter:
         if self._labelling.is_pending and not self._is_held_back:  # for runs that had nothing new
             self._writer.commit("convert", lambda state: self._labelling.add_to(Change(), state))
             self._tally.problems += self._labelling.settle(self._writer.state)
+        self._tally.problems += self._labelling.refusals(self._refused, self._writer.state, self._writer.folder.given)
         return self._tally.conversion(self._writer.state, committed=not self._is_held_back)
 
     def _convert_in_rounds(self, files: Sequence[FoundFile]) -> None:
@@ -91,10 +93,12 @@ class _Converter:
         return self._options.refresh and is_stale and entry.source_id not in self._refresh_tried
 
     def _commit_all_or_nothing(self, results: list[TaskResult]) -> list[FoundFile]:
-        outcomes = (outcome for result in results for outcome in result.outcomes)
+        outcomes = [outcome for result in results for outcome in result.outcomes]
+        refused = [entry for outcome in outcomes if (entry := self._labelling.refused(outcome, self._writer.state))]
         problems = [problem for outcome in outcomes for problem in new_problems(outcome) if problem.severity != "note"]
-        if not problems:
+        if not problems and not refused:
             return self._commit(results)
+        self._refused += refused
         self._tally.problems += problems
         self._is_held_back = True
         return []
@@ -104,7 +108,7 @@ class _Converter:
         attempts: list[Admission] = []
 
         def build(state: State) -> Change:
-            admission = admit(self._writer, results, self._expected, self._graphs_written)
+            admission = admit(self._writer, results, self._expected, self._graphs_written, self._labelling)
             attempts.append(admission)
             return self._labelling.add_to(admission.change, state, also=_runs_of(admission.accepted))
 
@@ -116,6 +120,7 @@ class _Converter:
 
     def _remember(self, committed: Admission) -> None:
         self._expected |= {entry.source_id: entry for entry in committed.change.sources}
+        self._refused += committed.refused
         self._graphs_written |= committed.graphs_written
         self._labelling.meet(_runs_of(committed.accepted))
         self._tally.problems += self._labelling.settle(self._writer.state)

@@ -60,6 +60,17 @@ def find(inputs: Iterable[str | os.PathLike[str]], lake: str | None = None) -> l
     return [_unless_redundant(file, found) for file in found.values()]
 
 
+def skipping_old(files: list[FoundFile], since: float) -> list[FoundFile]:
+    """Skips each directory in which no file was written since then. So a run is taken whole or not at all."""
+    recent = {file.directory for file in files if file.stat.modified_ns >= since * 1e9 or file.error}
+    return [
+        file
+        if file.directory in recent or (file.skip and not file.xspace)
+        else replace(file, skip="too old", xspace="")
+        for file in files
+    ]
+
+
 def _find_below(given: str, lake: str | None) -> Iterable[FoundFile]:
     if is_uri(given):
         return _find_objects(checked_uri(given))

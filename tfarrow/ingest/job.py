@@ -54,6 +54,7 @@ class Outcome:
     _: KW_ONLY
     entry: SourceEntry | None = None  # as it is to be stored
     stored: SourceEntry | None = None  # the entry in the lake that it replaces
+    earlier_parts: Sequence[SourceEntry] = ()  # of the same file, half written, whose rows go
     problem: Problem | None = None  # with an entry too, if the entry has the records before some damage
     reason: str = ""  # for passing it over
     failed_id: int | None = None  # of the rows that a damaged file may have given before the damage showed

@@ -39,6 +39,26 @@ def match_by_content(
     return max(matching, key=lambda entry: (entry.path == file.path, entry.run == run), default=None)
 
 
+def earlier_parts(file: FoundFile, run: str, given_type: str | None, known: Sequence[SourceEntry]) -> list[SourceEntry]:
+    """The sources that were read from the file while it was half written, and that its content now goes on from."""
+    candidates = [entry for entry in known if (entry.path, entry.run) == (file.path, run) and not entry.can_grow]
+    if not candidates or file.is_in_memory:
+        return []
+    with open_input(file, given_type) as opened:
+        prefixes = [] if opened.can_grow else opened.prefixes_among(entry.extent for entry in candidates)
+    return [entry for entry in candidates if entry.extent in prefixes]
+
+
+def match_as_cut(file: FoundFile, run: str, given_type: str | None, known: Sequence[SourceEntry]) -> SourceEntry | None:
+    """Finds the source whose beginning the file is, as when it is being copied over itself."""
+    candidates = [entry for entry in known if entry.run == run and entry.cuts and entry.extent.length > file.size]
+    if not candidates or file.is_in_memory:
+        return None
+    with open_input(file, given_type) as opened:
+        digest = opened.digest()
+    return next((entry for entry in candidates if digest in entry.cuts), None)
+
+
 def match_by_edges(
     file: FoundFile, run: str, given_type: str | None, candidates: Sequence[SourceEntry]
 ) -> SourceEntry | None:

@@ -34,9 +34,10 @@ def plan(
         at_path = [entry for entry in stored.by_path.get(file.path, ()) if given_run in (None, entry.run)]
         stale = [entry for entry in at_path if is_due_for_refresh(entry)]
         untouched = [entry for entry in at_path if entry.stamp == file.stat and not file.is_in_memory]
+        may_have_earlier_parts = options.refresh and len(at_path) > 1  # which an earlier release kept
         if stale:
             jobs += [Job.refreshing(file, entry) for entry in stale]
-        elif untouched and file.path not in state.refusals:  # an error is met, and told, each time
+        elif untouched and not (may_have_earlier_parts or file.path in state.refusals):  # an error is told each time
             unchanged.append(untouched[-1])
         else:
             run = naming.run_of(file) if given_run is None else RunName(given_run, is_automatic=False)

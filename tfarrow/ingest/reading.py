@@ -15,7 +15,7 @@ from tfarrow.filesystems import is_gone
 from tfarrow.ingest.event_copies import LongerSource, longer_source
 from tfarrow.ingest.find import FoundFile
 from tfarrow.ingest.job import Job, Outcome, Status
-from tfarrow.ingest.matching import match_by_content, match_by_edges, open_input
+from tfarrow.ingest.matching import earlier_parts, match_as_cut, match_by_content, match_by_edges, open_input
 from tfarrow.inputs.message import NO_TIMINGS, Extent, Message, Source, Step
 from tfarrow.inputs.unwrap import Input
 from tfarrow.lake.manifest import Problem, SourceEntry
@@ -64,6 +64,7 @@ class _Reading:
         self._source = Source(0, job.run, job.file.path)  # until the file is open, it only carries a failure
         self._stored: SourceEntry | None = None  # what the lake has of the file
         self._entry: SourceEntry | None = None  # what it is to have; None unless the file was read to its end
+        self._earlier_parts: list[SourceEntry] = []
         self._type: MessageType | None = None  # None unless there was anything to read
         self._longer: LongerSource | None = None  # the source that already has all of the file, and more
         self._damage: InputError | None = None  # before which an event file's records are sound
@@ -95,6 +96,7 @@ class _Reading:
         if self._source.failure:
             return self._refused(self._source.failure)
         outcome = self._outcome_of_copy(self._longer) if self._longer else self._outcome_of_reading()
+        outcome = replace(outcome, earlier_parts=self._earlier_parts)
         if self._damage and outcome.entry:
             text = f"{self._damage} Only the records before it can be converted."
             problem = Problem(
@@ -139,7 +141,18 @@ class _Reading:
         stored = match_by_content(job.file, job.run, job.given_type, [*job.known, *alike])
         if longer := [entry for entry in alike if stored is None or entry.extent.length > stored.extent.length]:
             self._compare_with_longer(longer, stored)
+        if not job.refresh and not self._longer:
+            self._compare_with_other_states(stored)
         return stored
+
+    def _compare_with_other_states(self, stored: SourceEntry | None) -> None:
+        """Notes the source that has the file whole, or else those that have it half written."""
+        job = self.job
+        others = [entry for entry in job.known if entry != stored]
+        if stored is None and (whole := match_as_cut(job.file, job.run, job.given_type, others)):
+            self._longer = LongerSource(whole, is_compared=True)
+        elif stored is None or stored.run == job.run:
+            self._earlier_parts = earlier_parts(job.file, job.run, job.given_type, others)
 
     def _event_files_alike(self) -> list[SourceEntry]:
         job = self.job
@@ -171,7 +184,7 @@ class _Reading:
             if resuming:
                 self._source = _resumed_source(resuming, job.file.path)
             else:
-                self._source = Source(_source_id(job, opened.beginning), job.run, job.file.path)
+                self._source = Source(_source_id(job, opened.beginning, self._earlier_parts), job.run, job.file.path)
             start = resuming.extent if resuming else Extent()
             step = None if job.given_step is None else Step(job.given_step, "given")
             for message in opened.messages(self._source, start, step):
@@ -190,6 +203,7 @@ class _Reading:
                 first_event=opened.first_event,
                 compression=opened.content.compression,
                 edges=edges,
+                cuts=() if job.file.is_in_memory else opened.cuts,
             )
             self._damage = opened.damage
 
@@ -223,11 +237,11 @@ def _takes_the_place(file: FoundFile, stored: SourceEntry) -> bool:
     return file.path == stored.path or is_original or is_gone(stored.path)
 
 
-def _source_id(job: Job, beginning: int) -> int:
+def _source_id(job: Job, beginning: int, replaced: Sequence[SourceEntry]) -> int:
     """Derives an id from the file's beginning, since it is needed before the rest is read and must outlast growth."""
     if job.refresh:
         return job.known[0].source_id
-    taken = {entry.source_id for entry in job.known}
+    taken = {entry.source_id for entry in job.known if entry not in replaced}
     candidates = (hashing.id_of(job.run, job.file.name, beginning, attempt) for attempt in count())
     return next(
         source_id for source_id in candidates if source_id not in taken and source_id not in job.event_files.by_id
@@ -257,6 +271,7 @@ def _with_what_readers_found(entry: SourceEntry, source: Source) -> SourceEntry:
     return replace(
         entry,
         timed=source.timed,
+        cuts=entry.cuts if source.timed else (),  # a graph with fewer nodes may well be meant
         notes=tuple(source.notes),
         plugins=source.plugins,
         labels=source.labels,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
+from tfarrow import readers
 from tfarrow.ingest.conversion import Conversion
 from tfarrow.ingest.job import Outcome, Status
 from tfarrow.inputs.message import NO_TIMINGS
@@ -48,7 +49,8 @@ class Tally:
         noted = {problem.source_id for problem in self.problems if problem.code == NO_TIMINGS}
         entries = without_needless_notes([state.sources[one] for one in noted if one in state.sources], state)
         needless = {entry.source_id for entry in entries if all(note.code != NO_TIMINGS for note in entry.notes)}
-        problems = sorted(dict.fromkeys(self.problems), key=lambda problem: problem.path)
+        standing = (one for one in self.problems if one.code != "not_refreshed" or _is_stale(one.source_id, state))
+        problems = sorted(dict.fromkeys(standing), key=lambda problem: problem.path)
         runs = sorted(self._runs)
         return Conversion(
             converted=sorted(self._converted),
@@ -63,10 +65,16 @@ class Tally:
         )
 
 
+def _is_stale(source_id: int | None, state: State) -> bool:
+    """False of a source that was half written, and that its whole file has replaced by now."""
+    return source_id in state.sources and state.sources[source_id].reader_version < readers.VERSION
+
+
 def new_problems(outcome: Outcome) -> list[Problem]:
     """Those of its problems that the user has not been told of in an earlier conversion."""
     if outcome.status is Status.OUTDATED:
-        return [Problem(outcome.job.run, outcome.job.file.path, "warning", "not_refreshed", _OUTDATED)]
+        (stale,) = outcome.job.known
+        return [Problem(stale.run, stale.path, "warning", "not_refreshed", _OUTDATED, stale.source_id)]
     own = [outcome.problem] if outcome.problem else []
     if outcome.entry is None:
         return own

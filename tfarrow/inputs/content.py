@@ -78,6 +78,12 @@ class Content:
             )
         return data
 
+    def read_to(self, length: int | None) -> tuple[int, int]:
+        """Reads to that place or to the end, and returns how far it got and the hash of that much."""
+        while self.read(_CHUNK_BYTES if length is None else min(_CHUNK_BYTES, length - self.position)):
+            pass
+        return self.position, self.hash.intdigest()
+
     def read_unhashed(self, count: int) -> bytes:
         """The next bytes, for a reader that keeps its own hash, stays within `size`, and judges a cut itself."""
         data: bytes

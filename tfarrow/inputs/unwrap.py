@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import BinaryIO
 
-from xxhash import xxh3_64_intdigest
+from xxhash import xxh3_64, xxh3_64_intdigest
 
+from tfarrow import limits
 from tfarrow.errors import InputError
 from tfarrow.inputs import forms, steps, tfrecord
 from tfarrow.inputs.content import Content
 from tfarrow.inputs.detect import Hints
 from tfarrow.inputs.message import Extent, Message, Piece, Source, Step
 from tfarrow.tables.formats import EVENT, MessageType
+from tfarrow.wire import Bytes, walk
 
-_CHUNK_BYTES = 2**22
+_MOST_CUTS = 64  # a trace has a field for each device, and a few more
 _VERSION_RECORDS = 1  # with which an event file begins
 
 
@@ -25,6 +28,7 @@ class Input:
         """Raises InputError if the file holds nothing that tfarrow reads."""
         self.content = Content(file, size)
         self.extent = Extent()  # of the content that `messages` has given, once it has given all
+        self.cuts: tuple[int, ...] = ()  # as in `SourceEntry`, by then
         self.damage: InputError | None = None  # that ends an event file after that extent
         self._name = hints.name
         self._form = forms.recognize(self.content, hints)
@@ -75,8 +79,15 @@ class Input:
             return max(self.prefixes_among(extents), default=None)
         return self._same_content(sorted(extents))
 
+    def digest(self) -> int:
+        """The hash of all of the content."""
+        return self.content.read_to(None)[1]
+
     def prefixes_among(self, extents: Iterable[Extent]) -> list[Extent]:
-        """Those of `extents` with which a file of records begins."""
+        """Those of `extents` with which the content begins."""
+        if not self.can_grow:
+            with self.content.read_ahead() as content:  # this one has read a window already
+                return [one for one in sorted(extents) if content.read_to(one.length) == (one.length, one.digest)]
         records = tfrecord.Records(self.content, Extent())
         prefixes = []
         for extent in sorted(extents):
@@ -107,6 +118,8 @@ class Input:
         if held:
             if count == 1 and step is None:
                 held.step = steps.from_file_name(self._name)
+            if count == 1 and self.format == "binary":
+                self.cuts = _cuts_of(piece.data)
             yield held
         self.extent = Extent(self.content.position, count, self.content.hash.intdigest())
 
@@ -137,8 +150,16 @@ class Input:
     def _same_content(self, extents: list[Extent]) -> Extent | None:
         content = self.content
         length_may_match = content.compression or any(extent.length == content.size for extent in extents)
-        if length_may_match:
-            while content.read(_CHUNK_BYTES):
-                pass
-        digest = content.hash.intdigest()
-        return next((one for one in extents if one.length == content.position and one.digest == digest), None)
+        found = content.read_to(None) if length_may_match else None
+        return next((one for one in extents if (one.length, one.digest) == found), None)
+
+
+def _cuts_of(message: Bytes) -> tuple[int, ...]:
+    """A message that is cut between two of its top-level fields is sound, and looks like another."""
+    _, _, ends = walk.Walker(message, limits.NESTING, _MOST_CUTS).fields()
+    running, cuts = xxh3_64(), []
+    for start, end in pairwise([0, *ends]):
+        if end < len(message):
+            running.update(memoryview(message)[start:end])
+            cuts.append(running.intdigest())
+    return tuple(cuts)

@@ -39,6 +39,8 @@ class _OtherWriter(Enum):
 
 
 class DiskFolder(Folder):
+    keeps_open_files = True
+
     def __init__(self, given: str) -> None:
         super().__init__(given, os.path.realpath(os.path.expanduser(given)))
 

@@ -1,6 +1,7 @@
 """How pyarrow's Parquet writer encodes each column.
 
-Only plain and dictionary encodings are used, which every engine reads right. fastparquet misreads the delta encodings.
+Every engine reads plain and dictionary encodings in pages of version 1. fastparquet silently misreads the delta
+encodings, and the booleans of version 2.
 """
 
 from __future__ import annotations
@@ -42,6 +43,8 @@ def writer_options(table: Table) -> dict[str, Any]:
     return {
         "compression": {name: _codec(name) for name in leaves},
         "use_dictionary": [name for name, type_ in leaves.items() if _suits_a_dictionary(name, type_)],
+        # fastparquet takes a list of lists for null. With pages of version 2, it refuses such a table instead.
+        "data_page_version": "2.0" if any(column.type.endswith("[][]") for column in table.columns) else "1.0",
         "write_statistics": [name for name in _FILTERED_ON if name in leaves],
         "dictionary_pagesize_limit": _DICTIONARY_PAGE_BYTES,
         "write_batch_size": _VALUES_AT_A_TIME,

@@ -59,6 +59,8 @@ class Move(NamedTuple):
 class Folder(ABC):
     """What a commit needs of a file system or an object store."""
 
+    keeps_open_files = False  # whether a reader can go on with a file that has been deleted
+
     def __init__(self, given: str, path: str) -> None:
         self.given, self.path = given, path
 

@@ -50,11 +50,17 @@ def without(part: Part, path: str, unwanted: Set[int], staging: str) -> list[Par
     if len(unwanted) == len(part.owners):
         return []
     with parts.Parts(staging) as rest:
-        for batch in read_batches(part, path):
-            table = TABLES[part.table]
-            is_kept = ~np.isin(arrays.to_numpy(batch[table.owner]), list(unwanted))
-            rest.add(table, _without_unused_strings(batch.filter(arrays.from_numpy(is_kept))))
+        for batch in batches_without(part, path, unwanted):
+            rest.add(TABLES[part.table], batch)
         return rest.close()
+
+
+def batches_without(part: Part, path: str, unwanted: Set[int]) -> Iterator[pa.RecordBatch]:
+    for batch in read_batches(part, path):
+        if unwanted:
+            is_kept = ~np.isin(arrays.to_numpy(batch[TABLES[part.table].owner]), list(unwanted))
+            batch = _without_unused_strings(batch.filter(arrays.from_numpy(is_kept)))
+        yield batch
 
 
 def _without_unused_strings(batch: pa.RecordBatch) -> pa.RecordBatch:

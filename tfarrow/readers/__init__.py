@@ -5,7 +5,7 @@
 
 # Raise this when a reader's rows change, so that `convert --refresh` reads old sources again. Until then, a test fails
 # against row_digests.json.
-VERSION = 5
+VERSION = 6
 
 # The tables whose rows each version changed. An answer that reads one of them says when its sources are older.
 CHANGED_TABLES: dict[int, set[str]] = {
@@ -16,14 +16,21 @@ CHANGED_TABLES: dict[int, set[str]] = {
         *("hlo_modules", "hlo_instructions", "hlo_memory", "hlo_peak_buffers", "node_stats", "model_nodes"),
     },
     5: {"trace_steps", "profiles", "trace_events", "trace_stats", "trace_compiles", "busy_times", "device_activities"},
+    6: {"node_stats"},
 }
 # Where a version changed the rows of only some types of source, those types.
-CHANGED_TYPES: dict[int, set[str]] = {3: {"XSpace", "TraceJson"}}
+CHANGED_TYPES: dict[int, set[str]] = {3: {"XSpace", "TraceJson"}, 6: {"ProfileProto"}}
 
 
 def has_changed_since(version: int, table: str, message_type: str) -> bool:
     """Whether today's readers may give this table other rows for such a source than those of `version` did."""
-    return any(
-        table in CHANGED_TABLES.get(later, [table]) and message_type in CHANGED_TYPES.get(later, [message_type])
+    return bool(changes_since(version, table, message_type))
+
+
+def changes_since(version: int, table: str, message_type: str) -> set[int]:
+    """The later versions that did."""
+    return {
+        later
         for later in range(version + 1, VERSION + 1)
-    )
+        if table in CHANGED_TABLES.get(later, [table]) and message_type in CHANGED_TYPES.get(later, [message_type])
+    }

@@ -12,13 +12,29 @@ from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tfarrow.columns import arrays
 
 _ROWS_AT_A_TIME = 2**14
+_HASHED = re.compile(
+    r"(^|_)((source|profile|graph|program|step|peer|capture|lane)_id|fingerprint|hash|incarnation)(_\d+)?$"
+)
+_ID = re.compile(r"(^|_|\()(id|fingerprint|hash|ptr|addr|uint64_value|ref_value)(_\d+)?\)?$")
+_LARGEST_EXACT_DOUBLE = 2**53
 # In East Asian locales, the full-width signs start a formula too.
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
 _PLAIN_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?([eE][-+]?\d+)?")
+
+
+def is_long_id(name: str, column: pa.ChunkedArray) -> bool:
+    """Whether it has ids or hashes of 64 bits. The lake's own are known by name, so that their type never varies."""
+    if not pa.types.is_integer(column.type):
+        return False
+    if _HASHED.search(name):
+        return True
+    bounds = pc.min_max(column).as_py().values() if _ID.search(name) else ()
+    return any(abs(bound or 0) > _LARGEST_EXACT_DOUBLE for bound in bounds)
 
 
 def python_values(column: pa.Array | pa.ChunkedArray) -> list[Any]:
@@ -46,12 +62,13 @@ def _as_text(value: Any) -> str:
 
 
 def json_chunks(table: pa.Table) -> Iterator[bytes]:
-    """One array of row objects, a row to a line."""
+    """One array of row objects, a row to a line. Long ids are strings, since jq and JavaScript would round them."""
+    are_ids = list(map(is_long_id, table.column_names, table.columns))
     keys, separator = [json.dumps(name) + ": " for name in table.column_names], "[\n"
     for batch in table.to_batches(_ROWS_AT_A_TIME):
         columns = [
-            [key + _json(value) for value in python_values(column)]
-            for key, column in zip(keys, batch.columns, strict=True)
+            [key + _json(value) for value in python_values(column.cast(pa.string()) if is_id else column)]
+            for key, column, is_id in zip(keys, batch.columns, are_ids, strict=True)
         ]
         if len(batch):
             yield (separator + ",\n".join("{" + ", ".join(row) + "}" for row in zip(*columns, strict=True))).encode()

@@ -5,18 +5,15 @@ from __future__ import annotations
 import re
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from rich.cells import cell_len
 
 from tfarrow.render.cells import cell_writer, printable
-from tfarrow.render.exact import python_values
+from tfarrow.render.exact import is_long_id, python_values
 from tfarrow.render.words import shortened, some_of
 
 _GAP = "  "
 _NARROWEST_TEXT = 20
 _NAMES_LISTED = 4
-_ID = re.compile(r"(^|_)(id|fingerprint|hash|incarnation)(_\d+)?$")
-_LONG_ID = 10**15  # a hash nearly always reaches this, and an id that counts things never does
 
 
 def cells_of(table: pa.Table, exact: bool) -> list[list[str]]:
@@ -49,7 +46,7 @@ def for_a_terminal(table: pa.Table, statement: str = "") -> tuple[pa.Table, str]
     """
     named = set(re.findall(r"\w+", statement.lower()))
     unasked = [name for name in table.column_names if name.isidentifier() and name.lower() not in named]
-    ids = [name for name in unasked if _is_long_id(name, table[name])]
+    ids = [name for name in unasked if table.num_rows and is_long_id(name, table[name])]
     nulls = [name for name in unasked if table[name].null_count == table.num_rows > 0]
     if len(ids) + len(nulls) in (0, table.num_columns):
         return table, ""
@@ -57,12 +54,6 @@ def for_a_terminal(table: pa.Table, statement: str = "") -> tuple[pa.Table, str]
         f"{what}: {some_of(names, _NAMES_LISTED)}" for what, names in (("ids", ids), ("all null", nulls)) if names
     ]
     return table.drop_columns(ids + nulls), printable(f"(Left out, as {'; as '.join(reasons)}. --exact shows all.)")
-
-
-def _is_long_id(name: str, column: pa.ChunkedArray) -> bool:
-    if not (_ID.search(name) and pa.types.is_integer(column.type)):
-        return False
-    return any(abs(bound or 0) >= _LONG_ID for bound in pc.min_max(column).as_py().values())
 
 
 def aligned(columns: list[list[str]], is_number: list[bool], width: int | None, ruled: bool = False) -> list[str]:
@@ -111,4 +102,6 @@ def as_markdown(table: pa.Table, exact: bool = False) -> str:
 def markdown_text(text: str) -> str:
     """Escapes text for Markdown, but for underscores inside a word: they mean nothing, and fill the names of ops."""
     escaped = re.sub(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
-    return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    escaped = escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    # GitHub finds mentions after it has taken escapes off, so only a character between stops one: a word joiner.
+    return re.sub(r"(?<![A-Za-z0-9])@(?=\w)", "@&#8288;", escaped)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 
 import duckdb
@@ -28,11 +28,15 @@ ALWAYS_KEPT = ("captured_steps", "step_slices", "device_lanes")
 
 
 def connect(
-    folder: Folder, state: State, runs: Collection[str] | None = None, sql: str | None = None
+    folder: Folder,
+    state: State,
+    runs: Collection[str] | None = None,
+    sql: str | None = None,
+    path_to: Callable[[str], str] = str,
 ) -> duckdb.DuckDBPyConnection:
     """Opens a connection in which `runs` hides all others. Given `sql`, it has only the views which that can need."""
     connection, kept = open_connection(), () if _needs_all(sql) else ALWAYS_KEPT
-    cancellably(connection, lambda: add_views(connection, folder, state, runs, names_needed_by(sql), kept))
+    cancellably(connection, lambda: add_views(connection, folder, state, runs, names_needed_by(sql), kept, path_to))
     return connection
 
 
@@ -51,9 +55,13 @@ def add_views(
     runs: Collection[str] | None,
     names: Collection[str],
     kept: Collection[str],
+    path_to: Callable[[str], str] = str,
 ) -> None:
-    """Whatever these tables and views read must be among them, or be there already. Those in `kept` are read now."""
-    tables = _Tables(connection, folder, state, runs)
+    """Whatever these tables and views read must be among them, or be there already. Those in `kept` are read now.
+
+    `path_to` gives the path by which DuckDB is to read a part on disk.
+    """
+    tables = _Tables(connection, folder, state, runs, path_to)
     for table in TABLES.values():
         if table.name in names:
             connection.execute(f"CREATE VIEW {table.name} AS {tables.select(table)}")
@@ -93,8 +101,14 @@ class _Tables:
     """Writes the SELECT that stands behind each table's view."""
 
     def __init__(
-        self, connection: duckdb.DuckDBPyConnection, folder: Folder, state: State, runs: Collection[str] | None
+        self,
+        connection: duckdb.DuckDBPyConnection,
+        folder: Folder,
+        state: State,
+        runs: Collection[str] | None,
+        path_to: Callable[[str], str],
     ) -> None:
+        self._path_to = path_to
         self._connection, self._folder, self._state = connection, folder, state
         self._runs = None if runs is None else sorted(runs)
         self._source_ids = None if runs is None else {entry.source_id for entry in state.sources_of(runs)}
@@ -130,7 +144,8 @@ class _Tables:
     def _from_disk(self, table: Table, parts: list[Part]) -> str:
         paths_by_columns: dict[tuple[str, ...], list[str]] = defaultdict(list)
         for part in parts:
-            paths_by_columns[part.columns].append(literal(_as_glob(self._folder.part_path(part.table, part.name))))
+            path = self._path_to(self._folder.part_path(part.table, part.name))
+            paths_by_columns[part.columns].append(literal(_as_glob(path)))
         return " UNION ALL ".join(
             f"{_select_columns(table, columns)} FROM read_parquet([{', '.join(paths)}], hive_partitioning = false)"
             for columns, paths in paths_by_columns.items()

@@ -24,6 +24,7 @@ from tfarrow.render import advice
 from tfarrow.sql import frameworks, older_readers
 from tfarrow.sql.cancelling import cancellably, restoring_keyboard_interrupt
 from tfarrow.sql.connection import connect, names_read_by
+from tfarrow.sql.held_files import HeldFiles
 from tfarrow.sql.result import Result
 from tfarrow.sql.selection import Runs, select_runs
 from tfarrow.tables import TABLES, VIEWS
@@ -47,11 +48,11 @@ class Database:
         self._folder, self._state, self._runs = folder, state, runs
 
     def only(self, runs: Runs) -> Database:
-        """The same commit, with only those of its runs in view that names, globs or KEY=VALUE pick. None keeps all."""
+        """The same commit, with only those of its runs in view that names, globs or conditions pick. None keeps all."""
         return self if runs is None else Database(self._folder, self._state, self.select(runs))
 
     def select(self, selectors: Runs = None) -> list[str]:
-        """The names of the runs in view, or of those among them that names, globs or KEY=VALUE pick."""
+        """The names of the runs in view, or of those among them that names, globs or conditions pick."""
         in_view = self._state.runs if self._runs is None else list(self._runs)
         return in_view if selectors is None else select_runs(self._state, selectors, in_view)
 
@@ -68,9 +69,13 @@ class Database:
             yield connection
 
     def connect(self) -> duckdb.DuckDBPyConnection:
-        """A connection with every view, which is the caller's to keep and to close."""
-        with self._translating_errors():
-            return connect(self._folder, self._state, self._runs)
+        """A connection with every view, which is the caller's to keep and to close. It outlasts later commits."""
+        held = HeldFiles()
+        try:
+            with self._translating_errors():
+                return held.for_as_long_as(connect(self._folder, self._state, self._runs, path_to=held.open))
+        except FileNotFoundError as error:
+            raise self._unreadable(str(error)) or error from None
 
     def outdated_runs(self, answer: Result, sql: str) -> list[str]:
         """The runs for which an older reader filled tables that `sql` reads, if its answer has gaps for any."""
@@ -81,6 +86,9 @@ class Database:
         """The runs in view that today's readers may give other rows in these tables."""
         sources = self._state.sources.values() if self._runs is None else self._state.sources_of(self._runs)
         return older_readers.outdated_runs(sources, tables)
+
+    def missed_changes(self) -> dict[str, frozenset[int]]:
+        return older_readers.missed_changes(self._state, self.select())
 
     def note_older_readers(self, answer: Result, sql: str) -> Result:
         """Adds advice to refresh to the answer's note, if it has any outdated runs."""
@@ -108,13 +116,16 @@ class Database:
             with restoring_keyboard_interrupt():
                 yield
         except duckdb.Error as error:
-            text = str(error)
-            part = next((part for part in self._state.parts.values() if part.name in text), None)
-            if part is None:
-                raise QueryError(explain(error)) from None
-            path = self._folder.part_path(part.table, part.name)
-            fault = "is missing from the lake" if is_gone(path) else f"cannot be read ({text.splitlines()[0]})"
-            raise UnreadablePart(f"{path} {fault}. `tfarrow check` says how to repair it.", part) from None
+            raise self._unreadable(str(error)) or QueryError(explain(error)) from None
+
+    def _unreadable(self, message: str) -> UnreadablePart | None:
+        """The error for the part that a library's message names, if it names one."""
+        part = next((part for part in self._state.parts.values() if part.name in message), None)
+        if part is None:
+            return None
+        path = self._folder.part_path(part.table, part.name)
+        fault = "is missing from the lake" if is_gone(path) else f"cannot be read ({message.splitlines()[0]})"
+        return UnreadablePart(f"{path} {fault}. `tfarrow check` says how to repair it.", part)
 
 
 def on_newest_commit(load: Callable[[], Database], work: Callable[[Database], _Answer]) -> _Answer:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from functools import cache
 
 import pyarrow as pa
 
 from tfarrow import readers
-from tfarrow.lake.manifest import SourceEntry
+from tfarrow.lake.manifest import SourceEntry, State
 from tfarrow.render.words import some_named
+
+_BOOKKEEPING = ("profiles",)  # every source fills it, and it holds no time or work of an op or a step
 
 
 def outdated_runs(sources: Iterable[SourceEntry], tables: Collection[str]) -> list[str]:
@@ -20,6 +23,26 @@ def outdated_runs(sources: Iterable[SourceEntry], tables: Collection[str]) -> li
         return any(readers.has_changed_since(version, table, message_type) for table in tables)
 
     return sorted({entry.run for entry in sources if is_outdated(entry.reader_version, entry.message_type)})
+
+
+def missed_changes(state: State, runs: Collection[str]) -> dict[str, frozenset[int]]:
+    """For each run, the later readers that would measure it otherwise. Only runs with the same ones compare."""
+    timed = {entry.source_id: entry for entry in state.sources_of(runs) if entry.timed}
+    filled = defaultdict(set)  # by type of source
+    for part in state.parts.values():
+        if part.table not in _BOOKKEEPING:
+            for message_type in {timed[owner].message_type for owner in part.owners if owner in timed}:
+                filled[message_type].add(part.table)
+
+    @cache
+    def missed_by(version: int, message_type: str) -> frozenset[int]:
+        changes = (readers.changes_since(version, table, message_type) for table in filled[message_type])
+        return frozenset().union(*changes)
+
+    missed = dict.fromkeys(runs, frozenset[int]())
+    for entry in timed.values():
+        missed[entry.run] |= missed_by(entry.reader_version, entry.message_type)
+    return missed
 
 
 def has_gaps(answer: pa.Table, runs: Collection[str]) -> bool:

@@ -1,15 +1,17 @@
-"""Picks runs by name, by glob or by label."""
+"""Picks runs by name, by glob or by conditions on labels."""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import TypeAlias
 
 from tfarrow.errors import QueryError
-from tfarrow.lake.labels import label_number, labels_of
+from tfarrow.lake.labels import labels_of
 from tfarrow.lake.manifest import State
+from tfarrow.sql.conditions import readings_of
 
 Runs: TypeAlias = str | Iterable[str] | None  # one selector, several, or None for all runs
 
@@ -39,19 +41,10 @@ def _picked_by(selector: str, state: State, runs: Collection[str]) -> list[str]:
 
 
 def _labelled(selector: str, state: State, runs: Collection[str]) -> list[str]:
-    wanted_key, is_label, wanted_value = selector.partition("=")
-    if not is_label:
+    if not (readings := readings_of(selector)):
         return []
-    return [
-        run
-        for (run, key), label in labels_of(state).items()
-        if key == wanted_key and run in runs and _is_same_value(label.value, wanted_value)
-    ]
-
-
-def _is_same_value(value: str, wanted: str) -> bool:
-    """`batch=32` finds a hyperparameter stored as 32.0, but `version=2.1` must not find 2.10."""
-    if value == wanted:
-        return True
-    number = label_number(wanted)
-    return number is not None and "." not in wanted and label_number(value) == number
+    labels: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for (run, key), label in labels_of(state).items():
+        labels[run][key] = label.value
+    picks = ([run for run in runs if all(one.holds_for(labels[run]) for one in reading)] for reading in readings)
+    return next(filter(None, picks), [])

@@ -46,12 +46,13 @@ def keeping_integers(plain: pa.Schema) -> pa.Schema:
         {
             "name": name,
             "field_name": name,
-            "pandas_type": str(type_),
-            "numpy_type": pandas_name(type_),
+            "pandas_type": str(type_) if pa.types.is_integer(type_) else "datetime",
+            "numpy_type": pandas_name(type_) if pa.types.is_integer(type_) else "datetime64[us]",
             "metadata": None,
         }
         for name, type_ in zip(plain.names, plain.types, strict=True)
         if pa.types.is_integer(type_)
+        or type_ == _TYPES[declared.TIME]  # fastparquet fails on a time that is not listed
     ]
     return plain.with_metadata({"pandas": json.dumps({"index_columns": [], "column_indexes": [], "columns": columns})})
 

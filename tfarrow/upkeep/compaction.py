@@ -25,16 +25,21 @@ class Compaction:
     parts_before: int
     parts_after: int
     parts_rewritten: int
+    is_put_off: bool = False  # a connection to a lake in an object store is open, and reads those parts
 
 
 def compact(writer: Writer) -> Compaction:
     before = len(writer.state.parts)
-    rewritten = _merge_all(writer, groups_to_merge)
+    is_put_off = False
+    if not writer.folder.keeps_open_files and any(groups_to_merge(writer.state)):
+        with writer.folder.unless_leased() as is_free:
+            is_put_off = not is_free
+    rewritten = 0 if is_put_off else _merge_all(writer, groups_to_merge)
     if catalog_parts.is_due(writer.state):
         writer.commit("compact", lambda _: Change(), even_if_empty=True)
     writer.clear_undecided()
     writer.save_snapshot()
-    return Compaction(before, len(writer.state.parts), rewritten)
+    return Compaction(before, len(writer.state.parts), rewritten, is_put_off)
 
 
 def compact_lightly(writer: Writer) -> None:

@@ -5,20 +5,31 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Set
 
 from tfarrow.errors import UsageError
+from tfarrow.lake.folder import Folder
 from tfarrow.lake.manifest import REMOVE, Change, State
 from tfarrow.lake.writer import Writer
-from tfarrow.sql.selection import select_runs
+from tfarrow.sql.selection import Runs, select_runs
 
 
-def removable(state: State, selectors: str | Iterable[str]) -> list[str]:
+def removable(folder: Folder, state: State, selectors: Runs, before: float | None) -> list[str]:
     """Picks runs, among them those whose every file was refused, which have rows in `problems`."""
-    return select_runs(state, selectors, {*state.runs, *(problem.run for problem in state.refusals.values())})
+    runs = sorted({*state.runs, *(problem.run for problem in state.refusals.values())})
+    if selectors is not None:
+        runs = select_runs(state, selectors, runs)
+    if before is None:
+        return runs
+    from tfarrow.upkeep.expiry import runs_before  # which imports DuckDB
+
+    return sorted(runs_before(folder, state, before).intersection(runs))
 
 
-def remove(writer: Writer, selectors: str | Iterable[str]) -> list[str]:
-    runs = set(removable(writer.state, selectors))
+def remove(writer: Writer, selectors: Runs, before: float | None) -> list[str]:
+    picked_in = writer.state
+    runs = set(removable(writer.folder, picked_in, selectors, before))
 
     def build(state: State) -> Change:
+        if before is not None:  # a run that has got new data meanwhile is old no longer
+            runs.difference_update([run for run in runs if state.sources_of([run]) != picked_in.sources_of([run])])
         change = Change(
             sources_removed=[entry.source_id for entry in state.sources_of(runs)],
             refusals={path: None for path, problem in state.refusals.items() if problem.run in runs},

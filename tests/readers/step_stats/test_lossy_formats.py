@@ -118,3 +118,25 @@ def test_a_damaged_timeline(tmp_path, lake, data, cause):
     save(tmp_path / "logs" / "t.json", data)
     with pytest.warns(tfarrow.TfarrowWarning, match=cause):
         assert lake.convert(tmp_path / "logs").damaged
+
+
+@pytest.mark.parametrize("call_type", ["PartitionedCall", "call"], ids=["an op", "a function by its name"])
+def test_tfprof_counts_a_call_and_its_body_once(lake, call_type):
+    def node(name, type_, start, us):
+        times = {"times": [{"int64_values": [EPOCH_US + start, us]}]}
+        return {
+            "name": name,
+            "op": type_,
+            "execs": {"1": {"cpu_execs": {CPU: times}}},
+        }
+
+    # What the graph lacks has its name for a type. `beside` runs on another thread.
+    ran = [
+        ("call", call_type, 0, 1000),
+        ("mm", "mm", 10, 980),
+        ("y_RetVal", "y_RetVal", 990, 1),
+        ("beside", "beside", 500, 900),
+    ]
+    lake.add(message("tfprof.ProfileProto", nodes={str(key): node(*one) for key, one in enumerate(ran)}), "run")
+    found = rows(lake, "SELECT name, self_ns // 1000 FROM ops ORDER BY start_ns")
+    assert found == [("call", 0), ("mm", 980), ("beside", 900), ("y_RetVal", 1)]

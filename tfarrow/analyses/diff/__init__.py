@@ -14,12 +14,12 @@ from contextlib import closing
 
 from tfarrow.analyses.diff import environment, memory, work
 from tfarrow.analyses.diff.columns import COLUMNS, Comparison, share
-from tfarrow.analyses.diff.evidence import Evidence, Run, notes_on_older_readers, read_evidence
+from tfarrow.analyses.diff.evidence import Evidence, Run, read_evidence
 from tfarrow.analyses.diff.found import Found
 from tfarrow.analyses.diff.groups import GROUPINGS
 from tfarrow.analyses.diff.ops import compare_ops
 from tfarrow.analyses.diff.pairing import AS_FAMILY
-from tfarrow.analyses.diff.selection import common_main_kind, sides_of
+from tfarrow.analyses.diff.selection import common_main_kind, read_alike, sides_of
 from tfarrow.analyses.diff.sides import MIN_STEPS, Measurements, Side
 from tfarrow.analyses.diff.verdicts import Context, judge
 from tfarrow.analyses.rows import Row
@@ -29,9 +29,10 @@ from tfarrow.render import advice
 from tfarrow.render.words import some_of
 from tfarrow.sql.database import Database
 from tfarrow.sql.measuring import Caveat, Choice
-from tfarrow.sql.result import Result
+from tfarrow.sql.older_readers import advice_to_refresh
 from tfarrow.sql.selection import Runs
 from tfarrow.sql.shared import SharedDatabase
+from tfarrow.tables import TABLES
 
 __all__ = ["COLUMNS", "Comparison", "compare", "diff"]
 
@@ -59,19 +60,24 @@ def diff(
     threshold = DEFAULTS[measure][1] if threshold is None else threshold
     _check_options(by, threshold, min_share, last)
     names = sides_of(database, base, candidate, last)
+    names[0], of_readers = read_alike(database, *names)
     with closing(SharedDatabase(database.only([*names[0], *names[1]]))) as database:
         evidence, (base_runs, candidate_runs), notes = _read(database, names, choice, for_work=measure == "work")
         if measure == "work":
             try:
                 rows, of_measure = work.compare_work(evidence, base_runs, candidate_runs, threshold, by)
             except work.Unpriced as error:
-                refresh = database.note_older_readers(Result.of_texts({"run": []}), "FROM ops").note
-                raise QueryError(f"{database.advised(str(error))} {refresh}".rstrip()) from None
+                raise QueryError(f"{database.advised(str(error))} {_to_refresh(database)}".rstrip()) from None
             of_measure.insert(0, work.note_on_limits(threshold))
         else:
             rows = compare(evidence, base_runs, candidate_runs, by, threshold, min_share, memory_threshold)
             of_measure = list(_notes_on_doubt(rows, base_runs, candidate_runs, min_share))
-        notes += [*of_measure, *memory.notes_on_limits(rows, memory_threshold), *_notes_on_matching(rows, by)]
+        notes += [
+            *of_readers,
+            *of_measure,
+            *memory.notes_on_limits(rows, memory_threshold),
+            *_notes_on_matching(rows, by),
+        ]
         warnings = list(environment.warnings(database, *names))
     rows = [{"step_kind": candidate_runs[-1].step_kind} | row for row in rows]
     return Comparison(rows, measure, by, threshold, warnings, notes)
@@ -99,13 +105,15 @@ def _read(
 ) -> tuple[Evidence, list[list[Run]], list[str]]:
     """The evidence, each side's runs, and the notes on what was measured. It refuses sides that do not compare."""
     evidence = read_evidence(database, choice, for_work, common_main_kind(database, choice))
-    notes = notes_on_older_readers(database, evidence)
+    notes = []
     sides = [[evidence.runs[name] for name in own if name in evidence.runs] for own in names]
     for side, own, runs in zip(("base", "candidate"), names, sides, strict=True):
         if not runs:
             choice.require_steps(database.only(own), f"the {side}")
             how_to_record = database.only(own).advised(advice.TIMED_STEPS)
-            raise QueryError(" ".join([f"The {side} has no op timings.", how_to_record, *notes]))
+            raise QueryError(
+                f"The {side} has no op timings. {how_to_record} {_to_refresh(database.only(own))}".rstrip()
+            )
     unmarked = [run.name for run in evidence.runs.values() if run.is_whole_captures]
     if 0 < len(unmarked) < len(evidence.runs):
         raise QueryError(
@@ -122,6 +130,11 @@ def _read(
         notes.append(f"Left out, for lack of such steps with op timings: {some_of(untimed)}.")
     unnoted = {Caveat.INFERRED, *([Caveat.OTHER_KINDS] if for_work and not choice.step_kind else [])}
     return evidence, sides, notes + choice.notes(database, set(Caveat) - unnoted)
+
+
+def _to_refresh(database: Database) -> str:
+    runs = database.runs_of_older_readers(TABLES)
+    return advice_to_refresh(runs) if runs else ""
 
 
 def _check_options(by: str, threshold: float, min_share: float, last: int | None) -> None:

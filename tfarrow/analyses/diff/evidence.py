@@ -25,7 +25,6 @@ from tfarrow.readers.common import layers
 from tfarrow.readers.common.phases import OPTIMIZER
 from tfarrow.sql.database import Database
 from tfarrow.sql.measuring import CHOSEN, EVERY_KIND, Choice
-from tfarrow.sql.result import Result
 
 # A quartile gains little from more steps than these, so a longer run is thinned out evenly.
 MAX_STEPS = 200
@@ -256,27 +255,3 @@ def sums_by(index: Indices, values: Numbers, count: int) -> Numbers:
     is_known = ~np.isnan(values)
     index, values = index[is_known], values[is_known]
     return np.where(np.bincount(index, minlength=count) > 0, np.bincount(index, values, minlength=count), np.nan)
-
-
-def notes_on_older_readers(database: Database, evidence: Evidence) -> list[str]:
-    """Advises a refresh if a run lacks ops or memory peaks, and an older reader filled the tables that hold those.
-
-    A comparison has nulls by design and no row for each run. So `note_older_readers` is not shown the comparison, but
-    the runs for which each statement left no gap.
-    """
-    runs = evidence.runs.values()
-    all_ops = {index for run in runs for index in run.op_indices.tolist()}
-    peaks = {run.name: {name for step in run.facts for name in step.peak_bytes} for run in runs}
-    with_all_ops = [run.name for run in runs if len(run.op_indices) == len(all_ops)]
-    all_peaks = set().union(*peaks.values())
-    with_all_peaks = [run for run, own in peaks.items() if own and own == all_peaks]
-
-    def note(database: Database, complete_runs: Sequence[str], statement: str) -> str:
-        return database.note_older_readers(Result.of_texts({"run": list(complete_runs)}), statement).note
-
-    # A run without timings is not compared, so its memory does not matter.
-    notes = [
-        note(database, with_all_ops, "FROM ops"),
-        note(database.only(list(evidence.runs)), with_all_peaks, programs.ALLOCATOR_PEAKS),
-    ]
-    return list(dict.fromkeys(filter(None, notes)))

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from tfarrow.analyses.rows import Row, fetch, grouped
+from tfarrow.analyses.rows import fetch, grouped
 from tfarrow.errors import QueryError, UsageError
-from tfarrow.render.words import some_named
+from tfarrow.render.words import some_named, some_of
 from tfarrow.sql.database import Database
 from tfarrow.sql.measuring import Choice
 from tfarrow.sql.selection import Runs
@@ -18,8 +18,7 @@ _TIMED_RUNS = f"""
     ORDER BY coalesce(started_at, modified_at) NULLS FIRST, run"""
 
 _KINDS = """
-    SELECT c.run, c.step_kind, bool_or(c.is_main) AS is_main, bool_or(is_training) AS trains,
-        max(c.batches) AS batches, bool_or(c.is_inferred) AS is_inferred, bool_or(is_trace) AS is_trace
+    SELECT c.run, c.step_kind, bool_or(c.is_main) AS is_main, bool_or(is_training) AS trains
     FROM captured_steps c JOIN (SELECT hash(profile_id, step) AS step_id, is_training FROM steps) USING (step_id)
     WHERE left_out IS NULL
     GROUP BY ALL
@@ -45,7 +44,6 @@ def common_main_kind(database: Database, choice: Choice) -> str | None:
     """Without training, the main kind is the longest, which an edit can change. Then it is one that all runs have."""
     kinds = fetch(database, _KINDS)
     main = [row for row in kinds if row["is_main"]]
-    _refuse_steps_of_other_readers(main)
     names = sorted({row["step_kind"] for row in main})
     if choice.step_kind or len(names) < 2 or any(row["trains"] for row in main):
         return None
@@ -53,14 +51,19 @@ def common_main_kind(database: Database, choice: Choice) -> str | None:
     return next((name for name in names if len(by_kind[name]) == len(main)), None)
 
 
-def _refuse_steps_of_other_readers(main: list[Row]) -> None:
-    """An older reader took each call of one function for a step, and counted no batches."""
-    older = [row for row in main if row["is_trace"] and row["batches"] is None]
-    inferred = {row["step_kind"] for row in older if row["is_inferred"]}
-    for row in main:
-        is_of_other_calls = row["is_inferred"] and inferred - {row["step_kind"]}
-        if older and row["batches"] and (row["batches"] > 1 or is_of_other_calls):
-            raise QueryError(
-                f"An older reader converted {some_named('run', [one['run'] for one in older])}, and its steps may not "
-                f"be those of {row['run']}. Run `tfarrow convert --refresh` on the original files."
-            )
+def read_alike(database: Database, base: list[str], candidate: list[str]) -> tuple[list[str], list[str]]:
+    """The base's runs that were read as the candidate's were, and a note on the rest.
+
+    A corrected reader gives other rows for the same file, and that would pass for a change.
+    """
+    missed = database.only([*base, *candidate]).missed_changes()
+    wanted = missed[candidate[-1]]
+    alike = [run for run in base if missed[run] == wanted]
+    if len(alike) == len(base) and all(missed[run] == wanted for run in candidate):
+        return base, []
+    older = some_named("run", [run for run, changes in missed.items() if changes > min(missed.values(), key=len)])
+    advice = f"An older reader converted {older}. Run `tfarrow convert --refresh` on the original files."
+    if not alike or any(missed[run] != wanted for run in candidate):
+        raise QueryError(f"The runs were read by different releases, which would pass for a change. {advice}")
+    left_out = some_of([run for run in base if run not in alike])
+    return alike, [f"Left out, for another reader than the candidate's: {left_out}. {advice}"]

@@ -12,7 +12,7 @@ import numpy as np
 from tfarrow.analyses.computed import Answer, computed_query
 from tfarrow.analyses.history.change_points import change_points
 from tfarrow.analyses.inference import logarithms
-from tfarrow.analyses.rows import Row, fetch
+from tfarrow.analyses.rows import Row, fetch, grouped
 from tfarrow.errors import QueryError
 from tfarrow.lake.labels import are_numbers
 from tfarrow.render import advice
@@ -78,7 +78,13 @@ def history(database: Database, op: str | None, label: str | None, threshold: fl
     elif any(row["started_at"] is None for row in rows):
         notes.append("Runs that recorded no time of day come last, by name. The parameter label gives another order.")
     notes += Choice(**steps).notes(database, [Caveat.OTHER_KINDS])
-    return Answer(_with_levels(_in_order(rows), threshold), notes)
+    # A corrected reader can measure the same run otherwise, so only runs that were read alike show a change.
+    missed = database.missed_changes()
+    rows = [row | {"position": place, "reader": missed[row["run"]]} for place, row in enumerate(_in_order(rows), 1)]
+    if len(by_reader := grouped(rows, "reader")) > 1:
+        notes.append("Different releases read these runs, and each one's have levels of their own.")
+    marked = [row for own in by_reader.values() for row in _with_levels(own, threshold)]
+    return Answer(sorted(marked, key=lambda row: row["position"]), notes)
 
 
 def _no_such_op(database: Database, op: str) -> str:
@@ -115,13 +121,13 @@ def _natural_key(text: str) -> list[tuple[int, str]]:
 
 
 def _with_levels(rows: list[Row], threshold: float) -> list[Row]:
-    """Adds each run's position and level, and marks the runs at which a new level begins."""
+    """Adds each run's level, and marks the runs at which a new level begins."""
     medians_ns = np.array([row["median_ns"] for row in rows], np.float64)
     marked = []
     previous_ns = None
     for start, end in pairwise([0, *change_points(logarithms(medians_ns), threshold), len(rows)]):
         level_ns = float(np.median(medians_ns[start:end]))
-        marked += [rows[index] | {"position": index + 1, "level_ns": level_ns} for index in range(start, end)]
+        marked += [rows[index] | {"level_ns": level_ns} for index in range(start, end)]
         if previous_ns is not None:
             marked[start]["change"] = "slower" if level_ns > previous_ns else "faster"
             marked[start]["ratio"] = level_ns / max(previous_ns, 1)
