@@ -15,6 +15,7 @@ from tfarrow.lake.folder import Folder
 from tfarrow.lake.label_columns import runs_with_labels
 from tfarrow.lake.manifest import State
 from tfarrow.tables import TABLES, VIEWS, Table, View
+from tfarrow.tables.catalog import LABELS
 from tfarrow.tables.quoting import identifier, literal
 from tfarrow.tables.run_views import RUNS
 
@@ -25,6 +26,7 @@ _USAGE = """\
 CREATE SCHEMA IF NOT EXISTS snapshot;
 """
 _COMMENT_WIDTH = 120
+_last_runs_view: dict[tuple[str, ...], str] = {}
 
 
 def keep_current(folder: Folder, state: State, staging: str) -> bool:
@@ -39,7 +41,7 @@ def keep_current(folder: Folder, state: State, staging: str) -> bool:
     first_line = f"-- {_MARK} It is of commit {state.commits - 1}, in edition {edition}.\n"
     if is_outdated := _is_to_be_replaced(folder.read(f"{folder.path}/views.sql"), first_line):
         tables = _tables(folder, state, staging)
-        sql = "".join([first_line, _USAGE, *tables, _fixed_views(), _create(RUNS, runs_with_labels(state))])
+        sql = "".join([first_line, _USAGE, *tables, _fixed_views(), _runs_view(state)])
         folder.replace_file(f"{folder.path}/views.sql", sql.encode(errors="replace"), staging)
     return is_outdated
 
@@ -60,6 +62,15 @@ def _readme() -> str:
 def _fixed_views() -> str:
     """Every view but `runs`, whose columns follow the labels, and which no other uses."""
     return "".join(_create(view, view.sql) for view in VIEWS.values() if view is not RUNS)
+
+
+def _runs_view(state: State) -> str:
+    """Working it out goes through every source. It follows the labels, whose parts change whenever they do."""
+    label_parts = tuple(part.name for part in state.parts_of(LABELS.name))
+    if (view := _last_runs_view.get(label_parts)) is None:
+        _last_runs_view.clear()
+        view = _last_runs_view[label_parts] = _create(RUNS, runs_with_labels(state))
+    return view
 
 
 def _tables(folder: Folder, state: State, staging: str) -> Iterator[str]:

@@ -111,6 +111,22 @@ def test_keras_evaluates_under_the_name_that_it_trains_under_and_retraces_for_a_
     assert pick(found, "is_main_program") == [True, True, True, False, False, True, True]
 
 
+@pytest.mark.parametrize(
+    ("function", "updates", "batches"),
+    [("multi_step_on_iterator", 0, 3), ("own_loop", 3, 3), ("accumulating", 1, 1)],
+)
+def test_a_loop_of_tensorflow_is_over_batches_if_keras_made_it_or_each_trip_updates(function, updates, batches):
+    def call(start):
+        ops = ["net/dense/MatMul:MatMul", "net/rnn/cell/MatMul:MatMul", "net/rnn/cell/MatMul:MatMul"] * 3
+        ops += ["SGD/update:ResourceApplyGradientDescent"] * updates
+        yield event(function, start, 900, tf_function_call="notTraced-nonXla")
+        yield event(f"EagerLocalExecute: __inference_{function}_1", start + 1, 800)
+        yield from (event(name, start + 10 * place + 10, 5) for place, name in enumerate(ops))
+
+    found = tfarrow.read(trace(host(line("python", *call(0), *call(1000)))))["trace_steps"]
+    assert pick(found, "batches") == [batches] * 2
+
+
 def test_queued_runs_on_a_cpu_go_to_their_calls_in_order(lake):
     calls = [
         one

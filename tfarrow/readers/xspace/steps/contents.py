@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -28,8 +27,8 @@ class StepContents:
         self._hash_of_other_ops = np.zeros(len(steps.steps) + 1, np.uint64)  # those of no known program
         self._steps_and_programs: set[int] = set()
         self._is_one_tf_call = np.isin(np.arange(len(steps.steps) + 1), list(steps.lone_tf_calls))
-        # How often each op ran in such a step, by the step, whether it is the optimizer's, and the op.
-        self._executions: Counter[tuple[int, bool, int]] = Counter()
+        # For each op that ran in such a step: twice the step, and one more if it is the optimizer's; and a hash of it.
+        self._executions: list[Numbers] = []
 
     def add(self, piece: Piece, ops: Ops) -> None:
         if not len(rows := np.flatnonzero(ops.is_op)):
@@ -51,14 +50,10 @@ class StepContents:
 
         updates = own_signs & signs.UPDATES_WEIGHTS != 0
         if (is_counted := self._is_one_tf_call[step] & (has_layer | updates)).any():
-            self._count_executions(piece, ops, rows[is_counted], step[is_counted], updates[is_counted])
-
-    def _count_executions(self, piece: Piece, ops: Ops, rows: Indices, step: Indices, updates: Mask) -> None:
-        names = arrays.take(ops.columns["op_name"], rows)
-        op = hashing.combine(names, piece.metadata_row[rows], np.full(len(rows), piece.plane.index))
-        _, first, counts = np.unique(hashing.combine(op, step), return_index=True, return_counts=True)
-        keys = zip(step[first].tolist(), updates[first].tolist(), op[first].tolist(), strict=True)
-        self._executions.update(dict(zip(keys, counts.tolist(), strict=True)))
+            rows = rows[is_counted]
+            place = piece.metadata_row[rows].astype(np.int64) + (piece.plane.index << 32)
+            op = hashing.combine(arrays.take(ops.columns["op_name"], rows), place) >> np.uint64(33)
+            self._executions.append(groups.pair((2 * step + updates)[is_counted], op.view(np.int64)))
 
     def step_columns(self) -> Columns:
         """Some columns of `trace_steps`."""
@@ -95,11 +90,20 @@ class StepContents:
             batches[step] = max(batches[step], self._programs.traits[program].batches)
 
         # TensorFlow's loop is no part of a program, but an op outside any inner loop runs once in each of its trips.
-        least: dict[tuple[int, bool], int] = {}
-        for (step, is_update, _), count in self._executions.items():
-            least[step, is_update] = min(count, least.get((step, is_update), count))
+        least = self._least_executions()
         for step, function in self._steps.lone_tf_calls.items():
-            passes = least.get((step, False), 1)
-            if function == KERAS_BATCH_LOOP or least.get((step, True)) == passes:
+            passes = least.get(2 * step, 1)
+            if function == KERAS_BATCH_LOOP or least.get(2 * step + 1) == passes:
                 batches[step] = passes
         return batches
+
+    def _least_executions(self) -> dict[int, int]:
+        """How often the rarest op ran, by the first of a pair in `_executions`."""
+        if not self._executions:
+            return {}
+        pairs, self._executions = np.concatenate(self._executions), []
+        pairs.sort()
+        firsts = np.flatnonzero(arrays.changes(pairs))
+        counts, (group, _) = np.diff(firsts, append=len(pairs)), groups.unpair(pairs[firsts])
+        starts = np.flatnonzero(arrays.changes(group))
+        return dict(zip(group[starts].tolist(), np.minimum.reduceat(counts, starts).tolist(), strict=True))
