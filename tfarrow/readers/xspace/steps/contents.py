@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tfarrow.columns import arrays, groups, hashing
-from tfarrow.columns.arrays import Indices, Mask, Numbers
+from tfarrow.columns.arrays import Numbers
 from tfarrow.readers.hlo.programs import Programs
 from tfarrow.readers.output import fingerprint_column
 from tfarrow.readers.xspace.ops import Ops
