@@ -48,6 +48,18 @@ def test_another_capture_at_the_same_path_adds_though_it_begins_alike(convert_ea
     assert convert_each(*states) == [1, 1, 2, 3]
 
 
+def test_the_whole_replaces_its_part_in_a_directory_that_has_moved(convert_each, lake, tmp_path):
+    convert_each(HALF)
+    lake.convert(save((tmp_path / "run").rename(tmp_path / "moved") / "step_stats.pb", WHOLE))
+    assert rows(lake, "SELECT run, count(*) FROM ops GROUP BY run") == [("run", 2)]
+
+
+def test_the_whole_replaces_its_part_in_a_lake_that_it_was_merged_into(convert_each, lake, tmp_path):
+    convert_each(HALF, into=tfarrow.Lake(tmp_path / "other"))
+    lake.merge(tmp_path / "other")
+    assert convert_each(WHOLE) == [1, 2]
+
+
 def test_a_damaged_file_replaces_nothing(convert_each):
     with pytest.warns(tfarrow.TfarrowWarning):
         assert convert_each(HALF, WHOLE[:-1]) == [1]

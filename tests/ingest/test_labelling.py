@@ -32,6 +32,8 @@ def test_the_run_is_refused_with_a_command_that_keeps_the_commits_apart(logs, cl
     assert times(lake) == {"train": [1], "train-NEW": [2], "other": [3]}
     assert lake.select("commit=NEW,note=it's new") == ["other", "train-NEW"]
     assert "Nothing new" in cli(*convert).stdout
+    save(logs / "train" / "plugins" / "profile" / "3" / "m.pb", numbered_step(4))
+    assert "--run train-THIRD " in cli("convert", "logs", "-o", "lake", "--label", "commit=THIRD", status=1).stderr
 
 
 def test_strict_adds_nothing_at_all(logs, cli, lake):

@@ -91,6 +91,13 @@ def test_a_part_of_another_lake_is_moved_aside_and_never_deleted(tmp_path, lake,
     assert times(lake) == {"a": [1]}
 
 
+@pytest.mark.parametrize("command", [["convert", "m.pb", "-o", "lake"], ["compact", "lake"], ["remove", "lake", "a"]])
+def test_each_command_says_what_it_moved_aside(tmp_path, lake, cli, command):
+    lake.add(save(tmp_path / "m.pb", numbered_step(1)), "a")
+    save(Path(lake.path, "node_stats", f"part-00000001-{'0' * 16}.parquet"), b"theirs")
+    assert cli(*command).stderr.startswith("warning: lake/_set_aside/node_stats/part-")
+
+
 def test_a_lost_part_is_an_error_and_not_fewer_rows(lake):
     lake.add(numbered_step(1), "a")
     next(Path(lake.path, "node_stats").iterdir()).unlink()

@@ -8,7 +8,7 @@ from support.making import numbered_step, pick
 LABELS = {
     "a": {"width": 64, "build": 9, "lr": 1e-5, "amp": True, "tf": "2.9", "layers": "64,32", "day": "2026-01-09"},
     "b": {"width": 64.0, "build": 10, "lr": "0.10", "amp": "False", "tf": "2.10", "day": "2026-01-10", "id": "007"},
-    "c": {"width": 128, "build": "nightly", "note": "x,width=64", "tf": "2.10.1", "id": 7, "a<b": 1},
+    "c": {"width": 128, "build": "nightly", "note": "x,width=64", "tf": "2.10.1", "id": 7, "a<b": 1, "scale": 1.5},
     "build>=99": {"commit": "12e4567"},
 }
 
@@ -32,6 +32,8 @@ def labelled(tmp_path_factory):
         ("lr=0.00001", "a"),
         ("lr=1E-5", "a"),
         ("lr=.1", "b"),
+        ("scale=1.50", "c"),
+        ("scale>1.30", "c"),
         ("amp=TRUE", "a"),
         ("amp=false", "b"),
         ("amp!=true", "b"),

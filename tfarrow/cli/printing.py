@@ -46,13 +46,15 @@ def listed(names: Sequence[str], in_full: bool = False) -> str:
 
 @contextmanager
 def reporting_input_problems() -> Iterator[None]:
-    """Prints the problems of inputs that are converted on the fly. A damaged one makes the exit status 1."""
+    """Prints the problems that the library warns of. A damaged input makes the exit status 1."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", TfarrowWarning)
-        yield
-    problems = [one.message.problem for one in caught if isinstance(one.message, TfarrowWarning)]
-    for problem in dict.fromkeys(problems):
-        complain(problem.severity, f"{short_path(problem.path)} {printable(problem.text)}")
+        try:
+            yield
+        finally:
+            problems = [one.message.problem for one in caught if isinstance(one.message, TfarrowWarning)]
+            for problem in dict.fromkeys(problems):
+                complain(problem.severity, f"{short_path(problem.path)} {printable(problem.text)}")
     if any(problem.severity == "error" for problem in problems):
         raise click.exceptions.Exit(BAD_RESULT)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 
 from tfarrow.cli.options import example, parse_pairs
-from tfarrow.cli.printing import complain, listed
+from tfarrow.cli.printing import complain, listed, reporting_input_problems
 from tfarrow.cli.status import BAD_RESULT
 from tfarrow.render.cells import printable
 from tfarrow.render.words import counted
@@ -14,6 +14,7 @@ from tfarrow.render.words import counted
 @click.command(epilog=example("tfarrow check lake"))
 @click.argument("lake")
 @click.option("--repair", is_flag=True, help="Clear leftovers, and drop the sources that a lost or damaged part held.")
+@reporting_input_problems()
 def check(lake: str, repair: bool) -> None:
     """Verify every file of a lake, and say how to repair it.
 
@@ -34,6 +35,7 @@ def check(lake: str, repair: bool) -> None:
 
 @click.command(epilog=example("tfarrow compact lake"))
 @click.argument("lake")
+@reporting_input_problems()
 def compact(lake: str) -> None:
     """Merge a lake's small files, so that queries are faster."""
     from tfarrow.api import Lake
@@ -51,6 +53,7 @@ def compact(lake: str) -> None:
 @click.option("-o", "--output", "lake", metavar="LAKE", required=True, help="The lake to add to, or to create.")
 @click.option("--run", "runs", multiple=True, metavar="RUN", help="Only these runs. May be repeated.")
 @click.option("--rename", metavar="NAME", help="The name that each run gets; may hold {run} and {lake}.")
+@reporting_input_problems()
 def merge(others: tuple[str, ...], lake: str, runs: tuple[str, ...], rename: str | None) -> None:
     """Add the runs of other lakes, without their profiles.
 
@@ -73,6 +76,7 @@ def merge(others: tuple[str, ...], lake: str, runs: tuple[str, ...], rename: str
 @click.argument("runs", metavar="[RUN]...", nargs=-1)
 @click.option("--older-than", metavar="AGE", help="Only runs in which nothing is newer. The units are s, m, h, d, w.")
 @click.option("-n", "--dry-run", is_flag=True, help="Only list the runs that would go.")
+@reporting_input_problems()
 def remove(lake: str, runs: tuple[str, ...], older_than: str | None, dry_run: bool) -> None:
     """Erase runs from a lake, for good.
 
@@ -92,6 +96,7 @@ def remove(lake: str, runs: tuple[str, ...], older_than: str | None, dry_run: bo
 @click.argument("run")
 @click.argument("pairs", metavar="[KEY=VALUE]...", nargs=-1)
 @click.option("--unset", multiple=True, metavar="KEY", help="Take this label off. May be repeated.")
+@reporting_input_problems()
 def label(lake: str, run: str, pairs: tuple[str, ...], unset: tuple[str, ...]) -> None:
     """Set or unset the labels of runs.
 

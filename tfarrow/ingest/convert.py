@@ -55,6 +55,8 @@ class _Converter:
             self._writer.commit("convert", lambda state: self._labelling.add_to(Change(), state))
             self._tally.problems += self._labelling.settle(self._writer.state)
         self._tally.problems += self._labelling.refusals(self._refused, self._writer.state, self._writer.folder.given)
+        self._tally.problems += self._writer.warnings
+        self._writer.warnings.clear()
         return self._tally.conversion(self._writer.state, committed=not self._is_held_back)
 
     def _convert_in_rounds(self, files: Sequence[FoundFile]) -> None:

@@ -52,7 +52,7 @@ class Labelling:
             paths = sorted({entry.path for entry in refused if entry.run == run})
             had = self._contradicted(run, state)
             given = {key: self._given[key] for key in had}
-            name = "-".join([run, *given.values()])
+            name = "-".join([run.removesuffix("-".join(["", *had.values()])), *given.values()])
             if paths[0].startswith(MEMORY_PREFIX):
                 advice = f"Add it to another run, such as {name!r}."
             else:

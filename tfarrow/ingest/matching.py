@@ -6,9 +6,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from tfarrow.errors import InputError, UnreadableInput, cause_of
+from tfarrow.filesystems import is_gone, is_uri
 from tfarrow.ingest.find import FoundFile
 from tfarrow.inputs.detect import Hints
 from tfarrow.inputs.unwrap import Input
+from tfarrow.lake.labels import MEMORY_PREFIX
 from tfarrow.lake.manifest import SourceEntry
 from tfarrow.tables.formats import EVENT
 
@@ -41,8 +43,18 @@ def match_by_content(
 
 def earlier_parts(file: FoundFile, run: str, given_type: str | None, known: Sequence[SourceEntry]) -> list[SourceEntry]:
     """The sources that were read from the file while it was half written, and that its content now goes on from."""
-    candidates = [entry for entry in known if (entry.path, entry.run) == (file.path, run) and not entry.can_grow]
-    if not candidates or file.is_in_memory:
+    in_run = [] if file.is_in_memory else [entry for entry in known if entry.run == run and not entry.can_grow]
+    return prefixes_of(file, given_type, [one for one in in_run if one.path == file.path or _may_have_moved(one)])
+
+
+def _may_have_moved(entry: SourceEntry) -> bool:
+    """An object is not moved, and asking the store would take a request for each."""
+    return not is_uri(entry.path) and not entry.path.startswith(MEMORY_PREFIX) and is_gone(entry.path)
+
+
+def prefixes_of(file: FoundFile, given_type: str | None, candidates: Sequence[SourceEntry]) -> list[SourceEntry]:
+    """Those with whose content a file begins, if that is no file of records."""
+    if not candidates:
         return []
     with open_input(file, given_type) as opened:
         prefixes = [] if opened.can_grow else opened.prefixes_among(entry.extent for entry in candidates)

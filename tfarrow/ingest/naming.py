@@ -13,9 +13,12 @@ from typing import NamedTuple
 from tfarrow.errors import InputError, UnrecognizedInput
 from tfarrow.filesystems import is_gone, path_as_text
 from tfarrow.ingest.find import FoundFile
-from tfarrow.ingest.matching import match_by_content, open_input
+from tfarrow.ingest.matching import match_by_content, open_input, prefixes_of
 from tfarrow.ingest.stored_sources import StoredSources
+from tfarrow.inputs.content import HEAD_BYTES
 from tfarrow.lake.manifest import SourceEntry
+
+_SHORT = -1  # in place of a beginning, for sources that were too short to have the one of their whole file
 
 
 class RunName(NamedTuple):
@@ -92,7 +95,8 @@ class Naming:
     def _moved_source_among(self, files: Sequence[FoundFile]) -> SourceEntry | None:
         for file in files:
             by_beginning = self._sources_of_gone_directories(file.name)
-            if by_beginning and (entry := self._match(file, by_beginning.get(self._beginning_of(file), ()))):
+            alike = by_beginning.get(self._beginning_of(file), []) if by_beginning else []
+            if entry := self._match(file, alike) or self._half_written(file, [*alike, *by_beginning.get(_SHORT, ())]):
                 return entry
         return None
 
@@ -117,6 +121,8 @@ class Naming:
             identifies_a_run = (entry.timed or entry.can_grow) and entry.extent.length > 0
             if identifies_a_run and self._is_gone(entry.directory):
                 by_beginning[entry.beginning].append(entry)
+                if entry.extent.length < HEAD_BYTES and not entry.can_grow:
+                    by_beginning[_SHORT].append(entry)
         return by_beginning
 
     def _holds_profiles(self, directory: str) -> bool:
@@ -133,6 +139,12 @@ class Naming:
     def _match(self, file: FoundFile, candidates: Sequence[SourceEntry]) -> SourceEntry | None:
         try:
             return match_by_content(file, file.default_run, self._given_type, candidates)
+        except InputError:
+            return None
+
+    def _half_written(self, file: FoundFile, candidates: Sequence[SourceEntry]) -> SourceEntry | None:
+        try:
+            return next(iter(prefixes_of(file, self._given_type, candidates)), None)
         except InputError:
             return None
 

@@ -16,8 +16,7 @@ MEMORY_PREFIX = "memory:"  # of the directory of a message that was added from m
 
 # As a program prints a number. `007` and `12e4567` are likelier a name and a commit.
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?(e[-+]\d{1,2})?")
-_VERSION = re.compile(r"[1-9]\d*\.\d+0|\d+(\.\d+){2,}")  # 2.10, which comes after 2.9 and is not 2.1, or 2.9.1
-_LOSES_A_ZERO = re.compile(r".*\.\d+0")
+_VERSION = re.compile(r".*\.\d+0")  # 2.10, which comes after 2.9 and is not 2.1
 _PAIR = re.compile(r"(?P<key>[^\W\d][\w.-]*)=(?P<value>[^=]+)")
 
 
@@ -38,13 +37,9 @@ def label_number(value: str) -> float | None:
     return float(value) if _NUMBER.fullmatch(value) else None
 
 
-def is_version(value: str) -> bool:
-    return bool(_VERSION.fullmatch(value))
-
-
 def are_numbers(values: Iterable[str]) -> bool:
     """Whether a label with these values sorts and compares as a number."""
-    return all(_NUMBER.fullmatch(value) and not _LOSES_A_ZERO.fullmatch(value) for value in values)
+    return all(_NUMBER.fullmatch(value) and not _VERSION.fullmatch(value) for value in values)
 
 
 def labels_of(state: State, runs: Collection[str] | None = None) -> dict[tuple[str, str], Label]:

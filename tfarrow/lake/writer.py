@@ -18,6 +18,7 @@ from tfarrow.lake import catalog_parts, erasing, history, parts, plain_readers, 
 from tfarrow.lake.folder import Folder, Move, commit_of, new_token, staged_path
 from tfarrow.lake.manifest import ERASE, Change, Part, Problem, State
 from tfarrow.lake.survey import Stray, Survey
+from tfarrow.render.words import counted
 from tfarrow.tables import TABLES
 from tfarrow.version import __version__
 
@@ -208,8 +209,8 @@ class Writer:
         ours = [self.folder.part_path(stray.table, stray.name) for stray in strays if stray.is_ours]
         list(self.folder.each(self.folder.delete, ours))
         if moved := [self.folder.set_aside(stray.table, stray.name) for stray in strays if not stray.is_ours]:
-            others = f", and so were {len(moved) - 1:,} more" if len(moved) > 1 else ""
-            text = f"was moved there, since this lake did not write it{others}. {ADVICE_TO_MERGE}"
+            others = f" with {counted(len(moved) - 1, 'other file')}" if len(moved) > 1 else ""
+            text = f"was moved there{others}, since this lake did not write it. {ADVICE_TO_MERGE}"
             self.warnings.append(Problem("", moved[0], "warning", "foreign_file", text))
 
 

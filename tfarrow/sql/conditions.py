@@ -8,8 +8,6 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from tfarrow.lake.labels import is_version
-
 _OPERATORS = {
     "<=": operator.le,
     ">=": operator.ge,
@@ -43,7 +41,7 @@ class Condition(NamedTuple):
 
     def _comparable(self, *texts: str) -> list[Any] | None:
         """Both as versions, numbers, booleans or text. None for a number beside text."""
-        is_of_versions = _VERSION_KEY.search(self.key) or any(map(is_version, texts))
+        is_of_versions = _VERSION_KEY.search(self.key) or any(text.count(".") > 1 for text in texts)
         if is_of_versions and all(map(_DOTTED.fullmatch, texts)):
             return [tuple(map(int, re.sub(r"(\.0)+$", "", text).split("."))) for text in texts]
         is_of_names = self.operator in ("=", "!=") and any(map(_PADDED.match, texts))
