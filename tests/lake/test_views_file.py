@@ -5,7 +5,6 @@ import shutil
 from pathlib import Path
 
 import duckdb
-import pyarrow.parquet as pq
 import pytest
 
 import tfarrow
@@ -51,11 +50,11 @@ def test_a_released_lake_gets_the_files_from_any_writer(tmp_path, plain):
     assert_same_views(plain(lake), lake)
 
 
-def test_a_column_that_no_file_has_is_null(lake, plain):
-    lake.add(numbered_step(1), "a")
-    (path,) = parts(lake, "node_stats")
-    pq.write_table(pq.read_table(path).drop_columns("category"), path)
-    assert plain(lake).sql("SELECT name, category FROM ops").fetchall() == [("mm", None)]
+def test_a_column_that_an_older_part_lacks_is_null(tmp_path, plain):
+    lake = tfarrow.Lake(shutil.copytree(ROOT / "tests" / "lakes" / "version-1", tmp_path / "lake"))
+    lake.add(numbered_step(1), "new")
+    found = plain(lake).sql("SELECT run, count(work_fingerprint) FROM profiles GROUP BY run ORDER BY run").fetchall()
+    assert found == [("events", 0), ("new", 1), ("trace", 0)]
 
 
 def test_the_readmes_example_runs(lake, monkeypatch, capsys):

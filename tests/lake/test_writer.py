@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import tfarrow
-from support.lakes import codes, files_of, leftover, parts, times
+from support.lakes import STEPS, codes, files_of, leftover, parts, times
 from support.making import numbered_step, rows, save
 from tfarrow.tables import TABLES
 
@@ -53,11 +53,11 @@ def test_a_connection_keeps_its_rows_when_their_parts_are_deleted(lake, change):
     for number, run in enumerate("aab", 1):
         lake.add(numbered_step(number), run)
     old_parts = parts(lake, "node_stats")
-    relation = lake.connect().sql("SELECT run, self_ns // 1000 FROM ops ORDER BY ALL")
+    connection = lake.connect()
     gc.collect()
     lake.compact() if change == "compact" else lake.remove(["a", "b"])
     assert not any(path.exists() for path in old_parts)
-    assert relation.fetchall() == [("a", 1), ("a", 2), ("b", 3)]
+    assert connection.cursor().sql(STEPS).fetchall() == [("a", 1), ("a", 2), ("b", 3)]
 
 
 def test_a_closed_connection_lets_go_of_its_files(lake):

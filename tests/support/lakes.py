@@ -36,9 +36,8 @@ def files_with(path, word):
 
     def holds(file):
         content = file.read_bytes()
-        return word.encode() in content or (
-            content[:4] == b"PAR1" and word in str(pq.ParquetFile(file).read().to_pydict())
-        )
+        has_rows = content.startswith(b"PAR1") and pq.read_metadata(file).num_rows > 0
+        return word.encode() in content or (has_rows and word in str(pq.ParquetFile(file).read().to_pydict()))
 
     return [file.name for file in Path(path).rglob("*") if file.is_file() and holds(file)]
 

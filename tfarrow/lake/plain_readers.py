@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib.resources import files
 
@@ -78,22 +78,25 @@ def _tables(folder: Folder, state: State, staging: str) -> Iterator[str]:
     stored = [part for part in state.parts.values() if part.rows]
     short_lived = [part for part in stored if part.is_short_lived or part.table in catalog.TABLE_NAMES]
     second_names = folder.give_second_names([(part.table, part.name) for part in short_lived], staging)
-    paths = defaultdict(list)
+    paths: dict[str, dict[tuple[str, ...], list[str]]] = defaultdict(lambda: defaultdict(list))  # by table and columns
     for part in stored:
-        paths[part.table].append(second_names.get(part.name, f"{part.table}/{part.name}"))
+        paths[part.table][part.columns].append(second_names.get(part.name, f"{part.table}/{part.name}"))
     for table in TABLES.values():
-        select = _select_files(table, paths[table.name])
+        select = _select_files(table, paths[table.name].values())
         if table.name in catalog.TABLE_NAMES:
             yield f"\nCREATE OR REPLACE TABLE snapshot.{table.name} AS\n{select};\n"
             select = f"FROM snapshot.{table.name}"
         yield _create(table, select)
 
 
-def _select_files(table: Table, paths: list[str]) -> str:
-    """An empty row set comes first, with today's columns, which older files may lack."""
-    files = ",".join(f"\n    {literal(path)}" for path in paths)
-    rows = f"\nUNION ALL BY NAME FROM read_parquet([{files}\n], union_by_name = true, hive_partitioning = false)"
-    return _no_rows(table) + (rows if paths else "")
+def _select_files(table: Table, alike: Iterable[list[str]]) -> str:
+    """An empty row set comes first, with today's columns, which older files may lack.
+
+    Each list has files of the same columns. With `union_by_name`, DuckDB would open all of them for every view above.
+    """
+    lists = (",".join(f"\n    {literal(path)}" for path in paths) for paths in alike)
+    reads = (f"FROM read_parquet([{files}\n], hive_partitioning = false)" for files in lists)
+    return "\nUNION ALL BY NAME ".join([_no_rows(table), *reads])
 
 
 @cache
