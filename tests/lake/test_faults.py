@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import tfarrow
-from support.lakes import files_with, through_views
+from support.lakes import before_each_step, files_with, through_views
 from support.making import EXAMPLES, numbered_step, rows, save, steps_file
 from tfarrow import readers
 from tfarrow.ingest import tasks
@@ -68,11 +68,6 @@ def logs(tmp_path, lake, monkeypatch):
     save(tmp_path / "logs" / "b" / "events.out.tfevents.1", steps_file(2, 4))
     monkeypatch.setattr(readers, "VERSION", readers.VERSION + 1)
     return tmp_path / "logs"
-
-
-def before_each_step(patch, call):
-    for real in (os.link, os.rename, os.remove):
-        patch.setattr(os, real.__name__, lambda *paths, real=real: (call(), real(*paths))[1])
 
 
 @pytest.mark.parametrize("name", WRITES)

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tfarrow
-from support.lakes import files_with, through_views
+from support.lakes import before_each_step, files_with, through_views
 from support.making import CPU, op, rows, save, step
 
 RUNS = ("run_a", "run_b", "run_c")
@@ -93,8 +93,7 @@ class World:
                 shutil.copytree(self.path, copy)
 
         with pytest.MonkeyPatch.context() as patch:
-            for real in (os.link, os.rename, os.remove):
-                patch.setattr(os, real.__name__, lambda *paths, real=real: (before_a_change(), real(*paths))[1])
+            before_each_step(patch, before_a_change)
             action()
         if was_killed := copy.exists():
             shutil.rmtree(self.path)

@@ -1,5 +1,6 @@
 """Ways to look into a lake that a test has written."""
 
+import os
 import re
 from contextlib import chdir
 from pathlib import Path
@@ -49,6 +50,12 @@ def through_views(path, sql):
         names = "|".join(name for name in TABLES if name in sql)
         wanted = re.compile(rf"CREATE SCHEMA|(VIEW |snapshot\.)({names}) AS")
         return connection.execute(";".join([*filter(wanted.search, statements), sql])).fetchall()
+
+
+def before_each_step(patch, call):
+    """Calls it before each change that a writer makes to a lake's files."""
+    for real in (os.link, os.rename, os.remove):
+        patch.setattr(os, real.__name__, lambda *paths, real=real: (call(), real(*paths))[1])
 
 
 def leftover(lake, table, commit):

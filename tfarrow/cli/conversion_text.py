@@ -44,7 +44,7 @@ def summary(done: Conversion, lake: str, seconds: float, verbose: bool) -> str:
 
 
 def _details(done: Conversion, verbose: bool) -> Iterator[str]:
-    from tfarrow.ingest.conversion import LABEL_CONFLICT
+    from tfarrow.lake.labels import LABEL_CONFLICT
 
     if done.converted or done.refreshed:
         yield f"{counted(len(done.runs), 'run')}: {listed(done.runs, verbose)}"

@@ -78,8 +78,7 @@ def diff(
     """Say what changed between two sets of runs, and whether that is more than noise.
 
     BASE and CANDIDATE are each a name, a glob or conditions on labels. The exit status is 1 if something is slower,
-    or does
-    more work.
+    or does more work.
     """
     from tfarrow.api import Lake
     from tfarrow.render.table import as_table

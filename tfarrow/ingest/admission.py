@@ -135,10 +135,8 @@ class _Draft:
             return True
         if not outcome.changes_a_source:
             return False
-        if self._sources.get(entry.source_id) not in (
-            outcome.stored,
-            *outcome.earlier_parts,
-        ) or self._others.have_converted(entry):
+        replaceable = outcome.stored, *outcome.earlier_parts
+        if self._sources.get(entry.source_id) not in replaceable or self._others.have_converted(entry):
             return True
         if outcome.job.run_is_automatic and self._others.have_named_otherwise(entry):
             return True
@@ -168,7 +166,8 @@ class _Draft:
     def _accept(self, outcome: Outcome) -> None:
         self.accepted.append(outcome)
         for part in outcome.earlier_parts:
-            self.change.sources_removed.append(self._sources.pop(part.source_id).source_id)
+            del self._sources[part.source_id]
+            self.change.sources_removed.append(part.source_id)
         if outcome.entry and outcome.changes_a_source:
             self.change.sources.append(outcome.entry)
             self._sources[outcome.entry.source_id] = outcome.entry

@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 
 from tfarrow.lake.manifest import Problem
 
-LABEL_CONFLICT = "label_conflict"  # the code of a problem that the lake does not store
-
 
 @dataclass
 class Conversion:

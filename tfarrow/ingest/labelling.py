@@ -5,9 +5,8 @@ from __future__ import annotations
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from tfarrow.ingest.conversion import LABEL_CONFLICT
 from tfarrow.ingest.job import Outcome, Status
-from tfarrow.lake.labels import MEMORY_PREFIX
+from tfarrow.lake.labels import LABEL_CONFLICT, MEMORY_PREFIX
 from tfarrow.lake.manifest import Change, Problem, SourceEntry, State
 from tfarrow.render.words import counted
 

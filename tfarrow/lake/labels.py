@@ -11,6 +11,7 @@ from tfarrow.errors import UsageError
 from tfarrow.filesystems import path_as_text
 from tfarrow.lake.manifest import State
 
+LABEL_CONFLICT = "label_conflict"  # the code of a problem that the lake does not store
 MERGED_PREFIX = "merged:"  # of the directory of a source from another lake, which is none of this machine's
 MEMORY_PREFIX = "memory:"  # of the directory of a message that was added from memory
 

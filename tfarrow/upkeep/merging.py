@@ -19,7 +19,7 @@ from tfarrow.errors import LakeError, QueryError, UsageError
 from tfarrow.filesystems import path_as_text
 from tfarrow.lake import catalog, history, parts, rewriting
 from tfarrow.lake.folder import Folder
-from tfarrow.lake.labels import MEMORY_PREFIX, MERGED_PREFIX
+from tfarrow.lake.labels import LABEL_CONFLICT, MEMORY_PREFIX, MERGED_PREFIX
 from tfarrow.lake.manifest import Change, Part, Problem, SourceEntry, State
 from tfarrow.lake.writer import Writer
 from tfarrow.render.words import some_named
@@ -195,7 +195,7 @@ def _labels_left_behind(offered: Sequence[_Run], state: State) -> Iterator[Probl
     for run in offered:
         if pairs := sorted(run.labels.items() - state.labels.get(run.name, {}).items()):
             text = f"is in the lake already, and does not get {', '.join(map('='.join, pairs))} from {run.folder}."
-            yield Problem(run.name, f"Run {run.name}", "warning", "label_conflict", text)
+            yield Problem(run.name, f"Run {run.name}", "warning", LABEL_CONFLICT, text)
 
 
 def _by_lake(runs: Sequence[_Run]) -> list[list[_Run]]:

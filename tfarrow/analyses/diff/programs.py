@@ -43,7 +43,7 @@ _PROGRAMS = f"""
 """
 
 # A StepStats has a replayed peak for each host, and a trace has the allocator's own total at each record.
-ALLOCATOR_PEAKS = f"""
+_ALLOCATOR_PEAKS = f"""
     SELECT step_id, allocator_name, max(bytes) AS peak_bytes
     FROM (
         SELECT {step_id()} AS step_id, allocator_name, peak_bytes AS bytes FROM allocator_peaks
@@ -98,7 +98,7 @@ def read_steps(database: Database, with_collectives: bool) -> defaultdict[int, S
         for peak in row["peaks"] or ():
             name = _MEMORY_SPACES.get(peak["space"], f"{PROGRAM_PEAK} in space {peak['space']}")
             facts.peak_bytes[name] = max(facts.peak_bytes.get(name, 0), peak["bytes"])
-    for row in fetch(database, ALLOCATOR_PEAKS):
+    for row in fetch(database, _ALLOCATOR_PEAKS):
         steps[row["step_id"]].peak_bytes[row["allocator_name"]] = row["peak_bytes"]
     for row in fetch(database, _COLLECTIVES) if with_collectives else ():
         steps[row["step_id"]].collectives = row["collectives"]

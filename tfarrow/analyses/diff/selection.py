@@ -9,6 +9,7 @@ from tfarrow.sql.database import Database
 from tfarrow.sql.measuring import Choice
 from tfarrow.sql.selection import Runs
 from tfarrow.tables.run_views import STARTED_AT
+from tfarrow.tables.step_views import step_id
 
 # A profile that lacks the time of day goes by that of its file.
 _TIMED_RUNS = f"""
@@ -17,9 +18,9 @@ _TIMED_RUNS = f"""
     JOIN (SELECT run, min(modified_at) AS modified_at FROM sources GROUP BY run) USING (run)
     ORDER BY coalesce(started_at, modified_at) NULLS FIRST, run"""
 
-_KINDS = """
+_KINDS = f"""
     SELECT c.run, c.step_kind, bool_or(c.is_main) AS is_main, bool_or(is_training) AS trains
-    FROM captured_steps c JOIN (SELECT hash(profile_id, step) AS step_id, is_training FROM steps) USING (step_id)
+    FROM captured_steps c JOIN (SELECT {step_id()} AS step_id, is_training FROM steps) USING (step_id)
     WHERE left_out IS NULL
     GROUP BY ALL
     ORDER BY ALL"""
@@ -42,10 +43,12 @@ def sides_of(database: Database, base: Runs, candidate: Runs, last: int | None) 
 
 def common_main_kind(database: Database, choice: Choice) -> str | None:
     """Without training, the main kind is the longest, which an edit can change. Then it is one that all runs have."""
+    if choice.step_kind:
+        return None
     kinds = fetch(database, _KINDS)
     main = [row for row in kinds if row["is_main"]]
     names = sorted({row["step_kind"] for row in main})
-    if choice.step_kind or len(names) < 2 or any(row["trains"] for row in main):
+    if len(names) < 2 or any(row["trains"] for row in main):
         return None
     by_kind = grouped(kinds, "step_kind")
     return next((name for name in names if len(by_kind[name]) == len(main)), None)
@@ -61,9 +64,10 @@ def read_alike(database: Database, base: list[str], candidate: list[str]) -> tup
     alike = [run for run in base if missed[run] == wanted]
     if len(alike) == len(base) and all(missed[run] == wanted for run in candidate):
         return base, []
-    older = some_named("run", [run for run, changes in missed.items() if changes > min(missed.values(), key=len)])
+    fewest = min(missed.values(), key=len)
+    older = some_named("run", [run for run, changes in missed.items() if changes > fewest])
     advice = f"An older reader converted {older}. Run `tfarrow convert --refresh` on the original files."
     if not alike or any(missed[run] != wanted for run in candidate):
         raise QueryError(f"The runs were read by different releases, which would pass for a change. {advice}")
-    left_out = some_of([run for run in base if run not in alike])
+    left_out = some_of([run for run in base if missed[run] != wanted])
     return alike, [f"Left out, for another reader than the candidate's: {left_out}. {advice}"]
