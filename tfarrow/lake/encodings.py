@@ -17,18 +17,16 @@ EDITION = 1  # `compact` rewrites the parts of an earlier one
 
 # Queries skip row groups by these columns. Statistics of the others would only take time.
 _FILTERED_ON = ("run", "source_id", "profile_id", "step", "graph_id", "program_key")
-# A model has few distinct sizes, and an allocator hands out the same addresses at every step.
+# These are faster to write with a dictionary, and smaller.
 _RECURRING_NUMBERS = (
-    "size",
-    "size_bytes",
-    "output_bytes",
-    "requested_bytes",
-    "allocated_bytes",
-    "total_bytes",
-    "peak_bytes",
-    "live_bytes",
-    "compute_cost",
-    "ptr",
+    "step",
+    # A model has few distinct shapes, and so few sizes.
+    *("shape.list.element", "size", "size_bytes", "output_bytes", "requested_bytes", "allocated_bytes", "alloc_bytes"),
+    *("total_bytes", "peak_bytes", "live_bytes", "persistent_memory_size", "flops", "bytes_accessed"),
+    # An allocator hands out the same addresses at every step, and an op passes on the same input.
+    *("ptr", "alias_input_port"),
+    # Most events are short, and a clock has only so many ticks in that time.
+    *("compute_cost", "op_end_rel_micros", "all_end_rel_micros", "duration_ps", "self_ps", "op_self_ps"),
 )
 
 # At the default of 1 MiB, the names of a large graph overflow the dictionary and are then stored for every row.
