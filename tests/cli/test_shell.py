@@ -32,6 +32,7 @@ def test_the_shell_has_every_view_and_outlasts_ctrl_c(tmp_path):
                 assert select.select([ours], [], [], PATIENCE_SECONDS)[0], seen
                 seen += os.read(ours, 9999)
 
+        answer(b"", b" D ")  # the prompt. What is typed before it may be taken for the terminal's own replies
         answer(b"SELECT count(*) || ' measured' FROM measured_steps();\n", b"5 measured")
         shell.send_signal(signal.SIGINT)
         answer(b"SELECT width || ' wide' FROM runs;\n", b"1024 wide")

@@ -53,7 +53,8 @@ def test_a_released_lake_gets_the_files_from_any_writer(tmp_path, plain):
 def test_a_column_that_an_older_part_lacks_is_null(tmp_path, plain):
     lake = tfarrow.Lake(shutil.copytree(ROOT / "tests" / "lakes" / "version-1", tmp_path / "lake"))
     lake.add(numbered_step(1), "new")
-    found = plain(lake).sql("SELECT run, count(work_fingerprint) FROM profiles GROUP BY run ORDER BY run").fetchall()
+    session = plain(lake)
+    found = session.sql("SELECT run, count(work_fingerprint) FROM profiles GROUP BY run ORDER BY run").fetchall()
     assert found == [("events", 0), ("new", 1), ("trace", 0)]
 
 

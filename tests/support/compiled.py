@@ -62,7 +62,8 @@ def program(*instructions, name="jit_f", program_id=1, stat="Hlo Proto"):
 def holding(protos, stat="Hlo Proto"):
     """The plane that holds these programs, which are given by their ids."""
     events = (
-        event(f"{one.hlo_module.name}({id_})", shared={stat: one.SerializeToString()}) for id_, one in protos.items()
+        event(f"{one.hlo_module.name}({id_})", shared={stat: one.SerializeToString(deterministic=True)})
+        for id_, one in protos.items()
     )
     held = plane("/host:metadata", line("", *events))
     del held.lines[:]

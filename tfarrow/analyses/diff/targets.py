@@ -19,8 +19,9 @@ _TARGETS = """
     LEFT JOIN (SELECT run, max(card) AS card, max(capability) AS capability FROM accelerators GROUP BY run) USING (run)
     ORDER BY run"""
 _PEAKS = """
-    SELECT DISTINCT list((compute_type, peak_flops_per_second, peak_bytes_per_second) ORDER BY compute_type) AS peaks
-    FROM run_peaks GROUP BY run"""
+    SELECT count(DISTINCT peaks) <= 1 AS are_equal
+    FROM (SELECT list((compute_type, peak_flops_per_second, peak_bytes_per_second) ORDER BY compute_type) AS peaks
+          FROM run_peaks GROUP BY run)"""
 _ERRORS = "SELECT run, min(message) AS message FROM problems WHERE severity = 'error' GROUP BY run ORDER BY run"
 
 
@@ -52,4 +53,4 @@ def _listed(targets: Iterable[Row]) -> str:
 
 def have_equal_peaks(database: Database) -> bool:
     """If not, the floor would change with no edit."""
-    return len(fetch(database, _PEAKS)) <= 1
+    return bool(fetch(database, _PEAKS)[0]["are_equal"])
