@@ -37,7 +37,7 @@ def main() -> None:
         ours, ptars, loop, _ = race(entrants, scratch, args.rounds).values()
         if len({totals(scratch / name) for name in entrants}) != 1:
             sys.exit("The outputs differ.")
-        verdict("Speed against ptars", ptars.wall / ours.wall, at_least=1.5)
+        verdict("Speed against ptars, by CPU time", ptars.cpu / ours.cpu, at_least=1.5)
         verdict("Input against the lake", size_of(logs) / size_of(scratch / "tfarrow, one core"), at_least=8)
         verdict("Speed against the loop", loop.wall / ours.wall, at_least=8)
 

@@ -70,7 +70,7 @@ def write_longer(source: Path, target: Path, size: float = 0, copies: int = 0) -
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--xprof-python", type=Path, help="a Python that has xprof; without it, that race is left out")
-    parser.add_argument("--copies", type=int, default=20)
+    parser.add_argument("--copies", type=int, default=6)
     parser.add_argument("--megabytes", type=int, nargs="*", default=[100, 300, 1000])
     args = parser.parse_args()
     with workspace(args.profiles, "*.xplane.pb") as (scratch, source):

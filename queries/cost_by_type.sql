@@ -8,14 +8,9 @@
 -- column nodes: How many nodes have the type.
 -- column measured_ns: The sum of its nodes' median times. Null if the run has no timings of them.
 -- empty: These runs have no cost graph. {COST_GRAPH}
-WITH by_type AS MATERIALIZED (
-    SELECT run, op_type, sum(compute_cost) AS compute_cost, count(*) AS nodes, sum(measured_ns) AS measured_ns
-    FROM measured_costs
-    GROUP BY run, op_type
-), totals AS (
-    -- DuckDB 1.4.0 fails on a window over this view.
-    SELECT run, sum(compute_cost) AS total FROM by_type GROUP BY run
-)
-SELECT run, op_type, compute_cost, compute_cost / nullif(total, 0) AS share, nodes, measured_ns
-FROM by_type JOIN totals USING (run)
+SELECT run, op_type, sum(compute_cost) AS compute_cost,
+    sum(compute_cost) / nullif(sum(sum(compute_cost)) OVER (PARTITION BY run), 0) AS share, count(*) AS nodes,
+    sum(measured_ns) AS measured_ns
+FROM measured_costs
+GROUP BY run, op_type
 ORDER BY run, compute_cost DESC, op_type;

@@ -36,7 +36,7 @@ WITH tags AS (
     FROM trace_steps s JOIN profiles p USING (profile_id)
 ), merged AS (
     -- Scalars and steps go into one sequence by number and one by time, where each step takes the last scalar before it.
-    -- An ASOF join would do, but DuckDB 1.4 loses every row of one that has nothing on its right.
+    -- An ASOF join would take any of the scalars that were written at the same time.
     SELECT run, step, is_global_step, wall_time, NULL AS start_ns, NULL AS duration_ns, point
     FROM points, (VALUES (true), (false)) AS sequences(is_global_step)
     UNION ALL
