@@ -87,6 +87,7 @@ bench: $(VENV)/.bench
 	for name in events graphs jobs decoder traces answers many_runs query_speed; do \
 		$(BIN)/python benchmarks/$$name.py $(PROFILES) || exit; \
 	done
+	$(BIN)/python benchmarks/jobs.py $(PROFILES) --megabytes 300
 	$(BIN)/python benchmarks/report.py
 	$(BIN)/python benchmarks/sweep.py
 	$(BIN)/python benchmarks/commits.py
