@@ -22,7 +22,7 @@ CHANGED_TABLES: dict[int, set[str]] = {
     7: {
         *("trace_events", "trace_metadata_stats", "trace_steps", "trace_program_runs", "profiles", "hlo_modules"),
         *("hlo_instructions", "hlo_memory", "hlo_peak_buffers", "program_instructions", "program_peak_buffers"),
-        *("program_work", "program_protos", "trace_losses", "busy_times", "device_activities"),
+        *("program_work", "program_protos", "trace_losses", "trace_compiles", "busy_times", "device_activities"),
     },
 }
 # Where a version changed the rows of only some types of source, those types.

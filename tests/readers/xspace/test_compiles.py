@@ -1,5 +1,7 @@
 """Compiles and retraces, in the shapes that JAX's and TensorFlow's traces give them. Times are nanoseconds."""
 
+import pytest
+
 import tfarrow
 from support.making import pick
 from support.tracing import event, host, line, trace
@@ -39,6 +41,17 @@ def test_a_function_that_has_run_is_recompiled_but_not_one_that_was_only_traced_
 def test_a_second_lambda_is_not_known_to_be_the_first():
     first, second = ([*jax_call("<lambda>", start, 100), *jax_compile(start + 30, 50)] for start in (0, 200))
     assert [one[-1] for one in compiles([*first, *second])] == [False, None]
+
+
+@pytest.mark.parametrize(
+    ("second_step", "further_calls", "is_recompile"), [("train", 0, True), ("train", 1, None), ("eval", 0, None)]
+)
+def test_a_lambda_is_recompiled_if_it_takes_the_place_of_one_in_the_loop(second_step, further_calls, is_recompile):
+    first = event("train", 0, 100, step_num=1, _r=1), *jax_call("<lambda>", 10)
+    second = event(second_step, 200, 200, step_num=2, _r=1), *jax_call("<lambda>", 210, 100), *jax_compile(240, 50)
+    assert [one[-1] for one in compiles([*first, *second, *jax_call("<lambda>", 350) * further_calls])] == [
+        is_recompile
+    ]
 
 
 def test_a_compile_during_anothers_tracing_is_not_counted_in_that():

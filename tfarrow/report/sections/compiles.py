@@ -18,6 +18,7 @@ _HEADINGS = {
     "duration_ns": "Compiling",
     "offset_ns": "Into the capture",
 }
+_WHICH = {True: "recompile", False: "first seen", None: "unknown"}
 _IF_NULL = {"function": "(unnamed)", "step": "none"}
 _CAPTION = "Every tracing or compile in the capture, warm-up included, with the step that it held up."
 _ON_RECOMPILES = (
@@ -34,7 +35,7 @@ def compiles_panel(subject: Subject) -> Panel:
 
 
 def _view(answer: Answer) -> View:
-    rows = [row | {"which": "recompile" if row["is_recompile"] else "first seen"} for row in answer.rows]
+    rows = [row | {"which": _WHICH[row["is_recompile"]]} for row in answer.rows]
     headings = _HEADINGS | ({"host": "Host"} if len({row["host"] for row in rows}) > 1 else {})
     table = table_of(rows, headings, if_null=_IF_NULL, cut=answer.cut("compiles"))
     table.tones = ["bad" if row["is_recompile"] else "" for row in rows[: table.length]]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from tfarrow.columns.arrays import Indices
 from tfarrow.readers.xspace.planes import Piece
 from tfarrow.readers.xspace.steps.calls import TF_CALL_STAT, Calls
 from tfarrow.readers.xspace.steps.spans import NamedSpanCollector, SpanCollector, Spans
+from tfarrow.readers.xspace.steps.step import Step
 
 _JAX_COMPILE = "backend_compile(?:_and_load)?"
 # The last event of a compile, in each of XLA's runtimes and compilers.
@@ -64,7 +66,7 @@ class CompileClues:
             counts = arrays.to_numpy(piece.integers("tracing_count"))[rows]
             self._tracing_counts.update(zip((rows + piece.place.start).tolist(), counts.tolist(), strict=True))
 
-    def find(self, calls: Calls, parent: Indices) -> list[Compile]:
+    def find(self, calls: Calls, parent: Indices, steps: Sequence[Step], step_of_event: Indices) -> list[Compile]:
         """By start."""
         tracings = self._tracing.spans().outermost(parent).by_start()
         backends = _backend_compiles(self._compiler.spans().outermost(parent).by_start(), calls, parent)
@@ -79,7 +81,12 @@ class CompileClues:
             for call, traces in traces_by_call.items()
             if call >= 0 and (event := int(calls.spans.event[call])) in self._tracing_counts
         }
-        return _with_recompiles_marked(compiles, calls, was_traced_before)
+        return [
+            replace(one, is_recompile=None)
+            if one.is_recompile and _may_be_another_lambda(one, calls, steps, step_of_event)
+            else one
+            for one in _with_recompiles_marked(compiles, calls, was_traced_before)
+        ]
 
 
 def _compile_of(spans: Spans, row: int, call: int) -> Compile:
@@ -167,7 +174,19 @@ def _with_recompiles_marked(compiles: list[Compile], calls: Calls, was_traced_be
     for one in compiles:
         since_ps = known_since_ps.get(one.function, one.end_ps + 1)
         is_recompile = was_traced_before.get(one.call, since_ps <= one.start_ps)
-        is_known = one.call in was_traced_before or not (is_recompile and one.function in _NAMES_OF_LAMBDAS)
-        marked.append(replace(one, is_recompile=is_recompile if one.function and is_known else None))
+        marked.append(replace(one, is_recompile=is_recompile if one.function else None))
         known_since_ps[one.function] = min(since_ps, one.end_ps)
     return marked
+
+
+def _may_be_another_lambda(one: Compile, calls: Calls, steps: Sequence[Step], step_of_event: Indices) -> bool:
+    """A lambda is the one that ran before if its marked step calls as many lambdas as the last step of that kind."""
+    if one.function not in _NAMES_OF_LAMBDAS:
+        return False
+    step = int(step_of_event[one.event]) if steps else -1
+    if one.call < 0 or step < 0 or steps[step].marked_number is None:
+        return True
+    before = next((place for place in reversed(range(step)) if steps[place].kind == steps[step].kind), None)
+    is_lambda = calls.is_outermost & (calls.spans.label == calls.spans.label[one.call])
+    lambdas_by_step = Counter(step_of_event[calls.spans.event[is_lambda]].tolist())
+    return before is None or lambdas_by_step[before] != lambdas_by_step[step]

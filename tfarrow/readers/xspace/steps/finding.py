@@ -93,7 +93,8 @@ class StepFinder:
             else:
                 steps = self._inferred(calls, times, parent, link)
                 times.clear()
-        return replace(steps, compiles=self._compiles.find(calls, parent), lone_tf_calls=_lone_tf_calls(steps, calls))
+        compiles = self._compiles.find(calls, parent, steps.steps, steps.of_event)
+        return replace(steps, compiles=compiles, lone_tf_calls=_lone_tf_calls(steps, calls))
 
     def _marked(self, calls: Calls, parent: Indices, link: Indices) -> Steps:
         """Pass each marker's step to what it encloses, and from there along links."""
