@@ -70,7 +70,7 @@ def only_rows_of(keys: Numbers, wanted: Numbers) -> tuple[Indices, Mask]:
     """For each wanted key, its row, or -1 unless exactly one has it; and whether any row has it."""
     distinct, first, counts = np.unique(keys, return_index=True, return_counts=True)
     place = rows_of(distinct, wanted)
-    return np.append(np.where(counts == 1, first, -1), -1)[place], place >= 0
+    return np.append(np.where(counts == 1, first, -1), [-1])[place], place >= 0
 
 
 def pair(high: Numbers, low: Numbers) -> Numbers:

@@ -56,7 +56,7 @@ class Intervals:
         first = np.searchsorted(other.ends, self.starts, side="right")
         counts = np.searchsorted(other.starts, self.ends) - first
         own = np.repeat(np.arange(len(self)), counts)
-        theirs = first[own] + groups.positions(own, np.append(0, np.cumsum(counts)))
+        theirs = first[own] + groups.positions(own, np.append([0], np.cumsum(counts)))
         return Intervals(
             np.maximum(self.starts[own], other.starts[theirs]), np.minimum(self.ends[own], other.ends[theirs])
         )
@@ -70,7 +70,7 @@ class Intervals:
 
     def gaps(self, since: int) -> Intervals:
         """What lies before each interval, from this time on."""
-        starts = np.maximum(np.append(since, self.ends)[:-1], since)
+        starts = np.maximum(np.append([since], self.ends)[:-1], since)
         has_length = self.starts > starts
         return Intervals(starts[has_length], self.starts[has_length])
 

@@ -75,7 +75,7 @@ def _idle_by_cause(spans: Arrays, working: Intervals, unknown_launches_ns: Numbe
         spans[name][~spans["is_busy"]] for name in ("start_ns", "end_ns", "slice_end_ns", "cause")
     )
     following = np.searchsorted(spans["start_ns"][busy], end_ns)
-    next_start_ns = np.append(spans["start_ns"][busy], _NEVER_NS)[following]
+    next_start_ns = np.append(spans["start_ns"][busy], [_NEVER_NS])[following]
     precedes_peer_op = np.append(spans["needs_a_peer"][busy], False)[following]
 
     ns, is_unexplained = end_ns - start_ns, cause == _UNEXPLAINED
@@ -84,7 +84,7 @@ def _idle_by_cause(spans: Arrays, working: Intervals, unknown_launches_ns: Numbe
     peer_ns = np.where((cause == _QUEUED) & precedes_peer_op, ns, peer_ns)
     is_unknown = is_unexplained
     if unknown_launches_ns is not None:
-        next_unknown_ns = np.append(unknown_launches_ns, _NEVER_NS + 1)[np.searchsorted(unknown_launches_ns, end_ns)]
+        next_unknown_ns = np.append(unknown_launches_ns, [_NEVER_NS + 1])[np.searchsorted(unknown_launches_ns, end_ns)]
         is_unknown = is_unexplained & (next_unknown_ns <= next_start_ns)
 
     ns -= peer_ns

@@ -126,7 +126,7 @@ def elements(tensor: Rows, counts: pa.Array, wanted: Mask) -> Elements:
     is_read &= ~is_packed | (content_bytes == arrays.to_numpy(byte_sizes(dtypes, counts)))
 
     read_counts = arrays.to_numpy(counts) * is_read
-    offsets = np.append(0, np.cumsum(read_counts))
+    offsets = np.append([0], np.cumsum(read_counts))
     owner = np.repeat(np.arange(len(tensor)), read_counts)
     place = groups.positions(owner, offsets)
     floats, integers = np.zeros(len(owner)), np.zeros(len(owner), np.int64)

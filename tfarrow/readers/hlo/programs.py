@@ -99,7 +99,7 @@ class Programs:
     @cached_property
     def _program_of_row(self) -> Indices:
         counts = arrays.to_numpy(self.modules["instruction_count"]) if self.modules else np.empty(0, np.int64)
-        return np.append(np.repeat(np.arange(len(counts)), counts), -1).astype(np.int32)
+        return np.append(np.repeat(np.arange(len(counts)), counts), [-1]).astype(np.int32)
 
     @cached_property
     def _keys_by_id(self) -> Numbers:

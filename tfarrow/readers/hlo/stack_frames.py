@@ -45,8 +45,8 @@ def source_columns(metadata: Rows, frame_index: Rows, module: Indices) -> dict[s
         is_wanted=np.append(is_users_file(location_files), False)[frame_location],
         parent=_rows(frames, frames["parent_frame_id"], frames.parent),
     )
-    users_location = np.append(frame_location, -1)[users_frame]
-    location = np.append(users_location, -1)[_rows(frames, metadata["stack_frame_id"], module)]
+    users_location = np.append(frame_location, [-1])[users_frame]
+    location = np.append(users_location, [-1])[_rows(frames, metadata["stack_frame_id"], module)]
 
     own_file = strings.encoded(metadata["source_file"])
     has_own = is_users_file(own_file)
@@ -69,7 +69,7 @@ def _rows(table: Rows, ids: pa.Array, module: Indices) -> Indices:
 
 def _nearest(is_wanted: Mask, parent: Indices) -> Indices:
     """For each frame, the first wanted one among it and its callers, or -1."""
-    reached = np.append(np.where(is_wanted, np.arange(len(parent)), parent), -1)
+    reached = np.append(np.where(is_wanted, np.arange(len(parent)), parent), [-1])
     for _ in range(len(parent).bit_length()):  # each round doubles the distance covered
         reached = reached[reached]
     return np.where(np.append(is_wanted, False)[reached], reached, -1)[:-1]

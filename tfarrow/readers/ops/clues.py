@@ -55,8 +55,8 @@ class Instructions:
     def __init__(self, programs: Programs, rows: Indices, clues: Clues) -> None:
         self.programs, self.rows, self._clues = programs, rows, clues
         self.is_known: Mask = rows >= 0
-        self.heaviest_rows = np.append(programs.heaviest_rows, -1)[rows]
-        self.named_rows = np.append(programs.named_rows, -1)[rows]
+        self.heaviest_rows = np.append(programs.heaviest_rows, [-1])[rows]
+        self.named_rows = np.append(programs.named_rows, [-1])[rows]
 
     def own(self, column: str) -> pa.DictionaryArray:
         return self.programs.texts(column, self.rows)

@@ -73,7 +73,7 @@ def source_columns(clues: Clues, instructions: Instructions, twins: Mapping[int,
 
 def _rows_with_source(programs: Programs, rows: Indices) -> Indices:
     """For a fusion, the heaviest instruction in it, unless that one has no source."""
-    named_rows = np.append(programs.named_rows, -1)[rows]
+    named_rows = np.append(programs.named_rows, [-1])[rows]
     return np.where(arrays.is_valid(programs.texts("source_file", named_rows)), named_rows, rows)
 
 

@@ -98,7 +98,7 @@ def _arguments(labels: pa.Array) -> _Arguments:
     slot = np.zeros(len(opening), np.int64)
     has_slot = mark[opening + 1] == ord(":")
     colon = opening[has_slot] + 1
-    digits = _spans(data, marks[colon] + 1, np.append(marks, len(data))[colon + 1])
+    digits = _spans(data, marks[colon] + 1, np.append(marks, [len(data)])[colon + 1])
     slot[has_slot] = arrays.to_numpy(strings.integers(digits), null=-1)
     return _Arguments(groups.offsets(label[opening], len(labels)), _spans(data, start, stop), slot)
 
@@ -131,7 +131,7 @@ class _Producers:
             latest = latest_before(
                 first[executed], start_ns[self._outputs.execution[executed]], found[unsure], start_ns[consumer[unsure]]
             )
-            found[unsure] = np.append(executed, -1)[latest]
+            found[unsure] = np.append(executed, [-1])[latest]
         return found
 
     def _key(self, execution: Indices, name: Indices, slot: Numbers) -> Numbers:

@@ -88,5 +88,5 @@ def _launches_of(kernels: Indices, launches: Indices, op: Indices, start_ns: Num
     kernels_each, left_over = np.divmod(np.diff(kernel_offsets)[own], launch_count.clip(min=1))
     by_count = launch_offsets[own] + place // kernels_each.clip(min=1)
     by_time = latest_before(op[launches], start_ns[launches], own, start_ns[kernels])
-    found: Indices = np.append(launches, -1)[np.where((launch_count > 0) & (left_over == 0), by_count, by_time)]
+    found: Indices = np.append(launches, [-1])[np.where((launch_count > 0) & (left_over == 0), by_count, by_time)]
     return found

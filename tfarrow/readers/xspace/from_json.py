@@ -85,7 +85,7 @@ def _plane(events: ChromeEvents, typed_values: dict[str, Numbers], rows: Indices
     return RawPlane(
         header=rows_from(layout.PLANE, header),
         lines=rows_from(layout.LINE, {"": lines}),
-        event_counts=np.diff(np.append(line_starts, len(rows))),
+        event_counts=np.diff(np.append(line_starts, [len(rows)])),
         pieces=[
             partial(_events, events, typed_values, rows[piece], metadata_id[piece], origin_micros) for piece in pieces
         ],

@@ -57,7 +57,7 @@ class Plane:
         # The rest are by line.
         self.lines = raw.lines
         self.line_names = strings.coalesce(strings.nonempty(self.lines["name"]), self.lines["display_name"])
-        self.line_offsets = np.append(0, np.cumsum(raw.event_counts)) + first_event  # among the trace's events
+        self.line_offsets = np.append([0], np.cumsum(raw.event_counts)) + first_event  # among the trace's events
         ids = self.lines.numbers("id").astype(np.int32)
         self.is_derived: Mask = (ids >= _FIRST_DERIVED_ID) & (ids < _FIRST_DERIVED_ID + _DERIVED_ID_COUNT)
         if raw.is_from_json:

@@ -144,7 +144,7 @@ def lanes_of(programs: Programs, program: int, kernels: Collection[Kernel]) -> L
     stops, first_row = programs.schedules[program].stops, programs.first_rows[program]
     generated = {row for kernel in kernels for row in kernel.rows}
     rows = np.array([-1 if stop.row is None else first_row + stop.row for stop in stops], np.int64)
-    heaviest = np.append(programs.heaviest_rows, -1)[rows]
+    heaviest = np.append(programs.heaviest_rows, [-1])[rows]
     own_opcodes, targets = (programs.texts(column, heaviest).to_pylist() for column in ("opcode", "custom_call_target"))
     computing = [
         _GENERATED if stop.row in generated else _launcher_of(opcode, target)

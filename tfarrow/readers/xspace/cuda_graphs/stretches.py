@@ -103,7 +103,7 @@ def _align_lane(
     choice, loose = np.full(len(stops), -1), np.flatnonzero(is_loose)
     if not len(loose):
         return Placed([], choice)
-    offsets = np.append(0, np.cumsum(ends - starts))
+    offsets = np.append([0], np.cumsum(ends - starts))
     stretch_of = np.repeat(np.arange(len(starts)), ends - starts)
     position = groups.positions(stretch_of, offsets)
     before, after = np.append(stops, NO_STOP)[starts - 1], np.append(stops, NO_STOP)[ends]

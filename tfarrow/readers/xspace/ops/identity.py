@@ -46,7 +46,7 @@ class Identifier:
         instruction = arrays.to_numpy(distinct.pop(_INSTRUCTION))
         columns = {name: spread_to(column, op_of_event) for name, column in distinct.items()}
         columns["hlo_op"] = strings.coalesce(columns["hlo_op"], stats["hlo_op"])
-        return Identities(columns, np.append(instruction, -1).astype(np.int32)[op_of_event])
+        return Identities(columns, np.append(instruction, [-1]).astype(np.int32)[op_of_event])
 
     def _identify(self, clues: Clues, kind: Numbers, is_host: bool) -> dict[str, pa.Array]:
         rows = self._programs.find(clues.program_id, clues.hlo_module, clues.hlo_op)

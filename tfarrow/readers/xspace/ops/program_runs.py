@@ -82,6 +82,6 @@ class ProgramRuns:
         order = np.lexsort((self._events[seen], *flaws[::-1], region))
         alike = np.flatnonzero(arrays.changes(region[order], *flaws[:, order]))
         is_best = arrays.changes(region[order][alike])
-        middles = (alike + np.append(alike[1:], len(order)) - 1) // 2
+        middles = (alike + np.append(alike[1:], [len(order)]) - 1) // 2
         is_witness[seen[order[middles[is_best]]]] = True
         return is_witness

@@ -75,7 +75,7 @@ class WorkFinder:
     @cached_property
     def _is_library_call(self) -> Mask:
         """By instruction, with a last one for none. A fusion goes by what it wraps."""
-        heaviest = self._programs.texts("opcode", np.append(self._programs.heaviest_rows, -1))
+        heaviest = self._programs.texts("opcode", np.append(self._programs.heaviest_rows, [-1]))
         return strings.is_in(heaviest, sorted(opcodes.LIBRARY_CALLS))
 
     @cached_property

@@ -42,7 +42,7 @@ def cycle_around(function: Indices, is_free: Mask, anchor: int, functions: Seque
         # A request has as many decodes as its answer needs. Any other cycle is known by being the same each time.
         may_vary = all(functions[one].purpose == Purpose.FORWARD for one in (anchor, rarest))
         if whole := _whole_turns(turns, may_vary):
-            ends = np.append(starts[1:], len(calls))
+            ends = np.append(starts[1:], [len(calls)])
             return Cycle(members, calls[starts[whole]], calls[ends[whole] - 1])
         members.remove(min(members[1:], key=bursts.__getitem__))
     return single_calls(function, is_free, anchor)

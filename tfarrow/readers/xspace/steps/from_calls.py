@@ -37,7 +37,7 @@ def find_called_work(
     inherit(call, link, parent)
 
     # Each of these has one item more, for the work that no call led to.
-    work_ps, work_end_ps = np.zeros(len(spans) + 1), np.append(spans.end_ps, 0)
+    work_ps, work_end_ps = np.zeros(len(spans) + 1), np.append(spans.end_ps, [0])
     program = np.zeros(len(spans) + 1, np.uint32)
     compiled_ps = uncalled_ps = 0.0
     for work in clues.work:
@@ -50,7 +50,7 @@ def find_called_work(
     np.maximum.at(program, call[calls.tf_programs.event], calls.tf_programs.label.astype(np.uint32))
 
     is_run: Mask = (work_ps[:-1] > 0) | calls.has_launch_inside[calls.is_outermost]
-    run_of_call = np.append(np.where(is_run, np.cumsum(is_run) - 1, -1), -1).astype(np.int32)
+    run_of_call = np.append(np.where(is_run, np.cumsum(is_run) - 1, -1), [-1]).astype(np.int32)
     runs = Runs(
         spans.select(is_run),
         work_ps=work_ps[:-1][is_run],

@@ -37,7 +37,7 @@ def infer_from_runs(trace: Trace, clues: WorkClues, parent: Indices, link: Indic
     leader = max(devices, key=lambda device: device.work_ps.sum())
     run = unseen(len(parent))
     for device in devices:
-        run[device.events] = np.append(_counterparts(device.runs, leader.runs), -1)[device.run_of_event]
+        run[device.events] = np.append(_counterparts(device.runs, leader.runs), [-1])[device.run_of_event]
     spans = replace(leader.runs, line=np.zeros_like(leader.runs.line))  # a device runs its programs in turn
     runs = Runs(spans, leader.work_ps, spans.end_ps, inherit(run, link, parent), program=np.zeros_like(spans.label))
     iterations = find_iterations(runs, clues)

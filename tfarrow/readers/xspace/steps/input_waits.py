@@ -52,7 +52,7 @@ def _outermost(waits: Spans) -> Spans:
 def _starts_ps(steps: Sequence[Step], waits: Spans) -> Iterator[int]:
     """For the steps of one thread. A break, such as an epoch's end, has waits of its own, which are no step's."""
     ends = np.searchsorted(waits.start_ps, [step.start_ps for step in steps])
-    firsts = np.append(0, np.searchsorted(waits.start_ps, [step.end_ps for step in steps[:-1]]))
+    firsts = np.append([0], np.searchsorted(waits.start_ps, [step.end_ps for step in steps[:-1]]))
     counts = np.maximum(ends - firsts, 0).tolist()  # of the waits since the step before
     usual_count = median_low(counts[1:] or [1])
     for step, end, count in zip(steps, ends.tolist(), counts, strict=True):

@@ -121,7 +121,7 @@ class _Thread:
         starts, ends = (cycle.lasts[:-1], cycle.firsts[1:]) if between_turns else (cycle.firsts, cycle.lasts)
         calls = np.flatnonzero(self._is_free)
         stretch = np.searchsorted(starts, calls) - 1
-        is_inside = calls < np.append(ends, 0)[stretch]
+        is_inside = calls < np.append(ends, [0])[stretch]
         function, _ = groups.unpair(np.unique(groups.pair(self._function[calls], stretch)[is_inside]))
         recurs: Mask = np.bincount(function, minlength=len(self._functions)) > _MOST * len(starts)
         return recurs
@@ -132,11 +132,11 @@ class _Thread:
         # What the loop calls last, such as a metric's update, comes after the last turn too, and not before the first.
         after_all, before_all = self._function[cycle.lasts[-1] + 1 :], self._function[: cycle.firsts[0]]
         follows = is_attached & np.isin(self._function, np.setdiff1d(after_all, before_all))
-        stops = np.append(np.flatnonzero(~follows), len(follows))
+        stops = np.append(np.flatnonzero(~follows), [len(follows)])
         lasts = stops[np.searchsorted(stops, cycle.lasts, side="right")] - 1
 
-        stops = np.append(-1, np.flatnonzero(~is_attached))
-        previous_lasts = np.append(-1, lasts[:-1])
+        stops = np.append([-1], np.flatnonzero(~is_attached))
+        previous_lasts = np.append([-1], lasts[:-1])
         firsts = np.maximum(stops[np.searchsorted(stops, cycle.firsts) - 1], previous_lasts) + 1
         # After a break, the set-up may call the same functions, so a turn gets only as many as is usual.
         is_after_break = np.append(True, firsts[1:] > lasts[:-1] + 1)

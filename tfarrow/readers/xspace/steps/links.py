@@ -158,7 +158,7 @@ def _link_to_tasks(link: Indices, times: EventTimes, parent: Indices, line: slic
     opens = opens[np.argsort(times.start_ps[opens], kind="stable")]
     close_ps = np.sort(times.start_ps[closes])
     # The trace can end during the last task.
-    tasks = _Spans(opens, np.append(close_ps, _NEVER_PS)[np.searchsorted(close_ps, times.start_ps[opens])])
+    tasks = _Spans(opens, np.append(close_ps, [_NEVER_PS])[np.searchsorted(close_ps, times.start_ps[opens])])
     for part in stretches(line):
         is_work = times.flags[part] & (HAS_START | OPENS_TASK) == HAS_START
         _link_to_spans(link, times, tasks, part, can_link=is_work & (parent[part] < 0))

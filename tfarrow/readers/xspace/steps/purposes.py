@@ -135,7 +135,7 @@ def _evidence(
     run_of_event: Indices, program_of_run: Indices, count: int, clues: WorkClues
 ) -> tuple[Numbers, list[Traits | None]]:
     """For each program, the signs of all its ops, and its traits if the trace holds it."""
-    program_of_run = np.append(program_of_run, count)  # for the ops of no run
+    program_of_run = np.append(program_of_run, [count])  # for the ops of no run
     joined_signs, rows = np.zeros(count + 1, np.uint8), np.full(count + 1, -1, np.int32)
     for some in clues.work:
         program = program_of_run[run_of_event[some.event]]
